@@ -1,0 +1,43 @@
+package v1alpha1
+
+// Annotations by which a user asks something of a StatefulCluster. The operator never removes them.
+const (
+	// RestartAnnotation asks for one rolling restart whenever it takes a value not used before.
+	RestartAnnotation = "holdfast.dev/restart"
+	// ApplyHeldAnnotation asks for the held changes, once. Its value is status.held.revision.
+	ApplyHeldAnnotation = "holdfast.dev/apply-held"
+)
+
+// Labels that the operator puts on what it makes.
+const (
+	// ClusterLabel names the StatefulCluster, on every object.
+	ClusterLabel = "holdfast.dev/cluster"
+	// GroupLabel names the StatefulSet, on pods and claims.
+	GroupLabel = "holdfast.dev/group"
+	// RevisionLabel names the revision that a pod runs.
+	RevisionLabel = "holdfast.dev/revision"
+	// RoleLabel holds the Role of a pod that serves.
+	RoleLabel = "holdfast.dev/role"
+	// LogLabel marks the ControllerRevisions that form the revision log.
+	LogLabel = "holdfast.dev/log"
+)
+
+// Condition types of a StatefulCluster.
+const (
+	// ConditionReady is true when the spec is carried out and every member is healthy.
+	ConditionReady = "Ready"
+	// ConditionAvailable is true when clients can write.
+	ConditionAvailable = "Available"
+	// ConditionReconciling is true while the operator works towards the spec.
+	ConditionReconciling = "Reconciling"
+	// ConditionStalled is true when the operator cannot reach the spec without help.
+	ConditionStalled = "Stalled"
+	// ConditionChangesHeld is true when this operator would deploy something different, and holds that back.
+	ConditionChangesHeld = "ChangesHeld"
+)
+
+// DatabaseContainer is the name under which a pod template patch finds the database.
+const DatabaseContainer = "db"
+
+// PasswordKey is the key of the password in a Secret.
+const PasswordKey = "password"

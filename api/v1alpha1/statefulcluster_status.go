@@ -1,0 +1,132 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// StatefulClusterStatus is what the operator last saw. Losing it restarts nothing.
+type StatefulClusterStatus struct {
+	// ObservedGeneration is the generation that this status describes.
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+
+	// Revision is what every pod should run.
+	// +kubebuilder:validation:MaxLength=63
+	// +optional
+	Revision string `json:"revision,omitempty"`
+
+	// Held is what this operator would change, and holds back until you ask.
+	// +optional
+	Held *Held `json:"held,omitempty"`
+
+	// Members has an item for each member of the database.
+	// +kubebuilder:validation:MaxItems=4096
+	// +listType=map
+	// +listMapKey=name
+	// +optional
+	Members []Member `json:"members,omitempty"`
+
+	// HealthyMembers counts the members that are ready.
+	// +optional
+	HealthyMembers int32 `json:"healthyMembers"`
+
+	// Replicas counts the pods, for the scale subresource.
+	// +optional
+	Replicas int32 `json:"replicas"`
+
+	// Selector selects the pods, for the scale subresource.
+	// +kubebuilder:validation:MaxLength=512
+	// +optional
+	Selector string `json:"selector,omitempty"`
+
+	// Progress is the furthest that unfinished work has come. The progress deadline counts from it.
+	// +optional
+	Progress *Progress `json:"progress,omitempty"`
+
+	// Conditions are Ready, Available, Reconciling, Stalled and ChangesHeld.
+	// +kubebuilder:validation:MaxItems=16
+	// +listType=map
+	// +listMapKey=type
+	// +optional
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// Held describes changes that come from the operator and that nobody has asked for.
+type Held struct {
+	// Revision is the value for the annotation holdfast.dev/apply-held.
+	// +kubebuilder:validation:MaxLength=63
+	Revision string `json:"revision"`
+
+	// Changes lists the differences, each as "path: old -> new".
+	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:items:MaxLength=1024
+	// +listType=atomic
+	// +optional
+	Changes []string `json:"changes,omitempty"`
+
+	// Since is when changes were first held.
+	Since metav1.Time `json:"since"`
+
+	// OperatorUpgrades counts the changes of operator version that have been held, the one that began it included.
+	// +optional
+	OperatorUpgrades int32 `json:"operatorUpgrades"`
+
+	// IntroducedBy is the operator version that brought this held revision.
+	// +kubebuilder:validation:MaxLength=253
+	// +optional
+	IntroducedBy string `json:"introducedBy,omitempty"`
+
+	// OperatorVersion is the operator version that holds it now.
+	// +kubebuilder:validation:MaxLength=253
+	// +optional
+	OperatorVersion string `json:"operatorVersion,omitempty"`
+}
+
+// Member is one database server.
+type Member struct {
+	// Name is that of its pod.
+	// +kubebuilder:validation:MaxLength=63
+	Name string `json:"name"`
+
+	// Role is what the database says that it is.
+	Role Role `json:"role"`
+
+	// Revision is what its pod runs.
+	// +kubebuilder:validation:MaxLength=63
+	// +optional
+	Revision string `json:"revision,omitempty"`
+
+	// Ready is true when its pod is ready and the database finds it healthy.
+	Ready bool `json:"ready"`
+
+	// WaitingFor names what keeps it from being healthy, or from taking its turn in a rollout.
+	// +kubebuilder:validation:MaxLength=63
+	// +optional
+	WaitingFor string `json:"waitingFor,omitempty"`
+}
+
+// Role is a member's part in the database.
+// +kubebuilder:validation:Enum=Primary;Replica;Unknown
+type Role string
+
+// The roles.
+const (
+	Primary Role = "Primary"
+	Replica Role = "Replica"
+	Unknown Role = "Unknown"
+)
+
+// Progress is a high-water mark.
+type Progress struct {
+	// Goal identifies the work that the mark belongs to.
+	// +kubebuilder:validation:MaxLength=253
+	Goal string `json:"goal"`
+
+	// Steps counts what members have finished.
+	Steps int32 `json:"steps"`
+
+	// Transfer grows as members load and copy data.
+	// +optional
+	Transfer int64 `json:"transfer,omitempty"`
+
+	// Time is when the mark last rose.
+	Time metav1.Time `json:"time"`
+}

@@ -1,0 +1,71 @@
+// Package engine is the seam between Holdfast and a database. An engine is three parts:
+// a Renderer says what runs, a Topology says who serves, and a Driver talks to the servers.
+package engine
+
+import (
+	"context"
+	"net/netip"
+)
+
+// Engine is all that Holdfast knows about one kind of database.
+type Engine struct {
+	Renderer Renderer
+	Topology Topology
+	Driver   Driver
+}
+
+// Renderer says what runs. It is pure.
+type Renderer interface {
+	// Render returns the database's part of the content: its container, config and ports.
+	// An error names the field of the spec that is at fault.
+	Render(name string, spec Spec) (Content, error)
+	// Live reports whether a running server can take a new value for a setting.
+	Live(setting string) bool
+}
+
+// Topology says who serves. It is pure.
+type Topology interface {
+	// Assess reads roles and health out of a view.
+	Assess(v View) Health
+	// Converge returns what brings the members into their roles: forming, joining, failing over.
+	Converge(v View) []Action
+	// Release is the one gate through which a member goes. With neither an action nor a wait, it may go now.
+	// Heirs are the members that may take over its work.
+	Release(v View, m ID, why Departure, heirs []ID) (*Action, *Wait)
+}
+
+// Driver does all database I/O, and decides nothing.
+type Driver interface {
+	// Observe asks each server about itself. It returns within about two seconds, whatever the servers do.
+	Observe(ctx context.Context, at Endpoints) map[ID]Server
+	// Do carries out an op. It is bounded in time, and safe to repeat.
+	Do(ctx context.Context, at Endpoints, op Op) error
+}
+
+// Endpoints say how to reach a cluster's servers.
+type Endpoints struct {
+	Members map[ID]Endpoint
+	// Service is where clients write. It is the zero value where no Service can lead to the members.
+	Service netip.AddrPort
+}
+
+// Endpoint says how to reach one server, as its own revision has it.
+type Endpoint struct {
+	Address  netip.AddrPort
+	Password Password
+}
+
+// Password is the operator's own password. It prints as asterisks.
+type Password string
+
+func (Password) String() string { return "***" }
+
+// Departure is why a member is to go.
+type Departure int
+
+const (
+	// Restart means that it comes back, with its volume.
+	Restart Departure = iota
+	// Leave means that the group shrinks.
+	Leave
+)

@@ -1,0 +1,136 @@
+package engine
+
+import (
+	"slices"
+	"time"
+
+	"holdfast.dev/holdfast/api/v1alpha1"
+)
+
+// ID is the name of a member's pod.
+type ID string
+
+// View is what is known of a group at one moment.
+type View struct {
+	// Members are in order of ordinal, and include those that have no pod now.
+	Members []Member
+	// Size is how many members the group should have. The rest are on their way out.
+	Size int
+	// Routed is the member that the write Service leads to.
+	Routed ID
+}
+
+// Member returns the member with that id, or the zero Member.
+func (v View) Member(id ID) Member {
+	if i := slices.IndexFunc(v.Members, func(m Member) bool { return m.ID == id }); i >= 0 {
+		return v.Members[i]
+	}
+	return Member{}
+}
+
+// Member joins what Kubernetes, the operator's record and the database say of one member.
+type Member struct {
+	ID ID
+	// Ready is the kubelet's opinion. It outlives a node by most of a minute.
+	Ready       bool
+	Terminating bool
+	// Volume is true where it has storage that outlives its process.
+	Volume bool
+	// Lone is true where its pod would start serving unasked. See LoneAnnotation.
+	Lone   bool
+	Record Record
+	Server Server
+}
+
+// Record is what the operator has noted about a member's data. It is kept on the claim,
+// or on the pod where there is none, so that it lasts exactly as long as the data.
+type Record struct {
+	// Epoch rises with each new primary. The member's data comes from the primary of this epoch.
+	Epoch    int64    `json:"epoch,omitempty"`
+	Standing Standing `json:"standing,omitempty"`
+}
+
+// Standing is how a member's data relates to the group's. It is empty until the member has joined.
+type Standing string
+
+const (
+	// Leading is the primary of its epoch.
+	Leading Standing = "Leading"
+	// InSync was last seen receiving every write.
+	InSync Standing = "InSync"
+	// Behind was last seen missing writes.
+	Behind Standing = "Behind"
+	// Left is no longer a member.
+	Left Standing = "Left"
+)
+
+// Contact is how an attempt to ask a server ended.
+type Contact int
+
+const (
+	// Down means that no process is there: no pod, no container, or a refused connection.
+	Down Contact = iota
+	// Unreachable means that a connection could not be made. The server may be fine.
+	Unreachable
+	// Silent means that something accepted the connection, and then was slow or gave an error.
+	Silent
+	// Answered means that the rest of Server is filled in.
+	Answered
+)
+
+// Server is what a database server says of itself.
+type Server struct {
+	Contact Contact
+	// Error says why it did not answer.
+	Error string
+	// Process changes whenever the server restarts.
+	Process string
+
+	Primary bool
+	// Followers are the replicas that a primary streams its writes to.
+	Followers []ID
+	// Fenced is true where, as a primary, it refuses writes unless a replica is in touch.
+	Fenced bool
+	// Isolated is true while a fenced primary refuses writes.
+	Isolated bool
+	// HandingOver is true from the start of a Handover to its end.
+	HandingOver bool
+
+	// Parked is true for a replica that follows nobody. Every member but a lone one starts so.
+	Parked bool
+	// Upstream is the member that a replica follows. It is empty if no member has that address.
+	Upstream ID
+	// Linked is true while a replica holds a whole copy and a connection to its upstream.
+	Linked bool
+	// Streamed is true once a replica has been linked, since it started.
+	Streamed bool
+	// Silence is how long a replica that has streamed has heard nothing from its upstream.
+	Silence time.Duration
+
+	Loading bool
+	// Transfer grows while it loads or copies data.
+	Transfer int64
+	Keys     int64
+	// History names a line of writes, and Offset is a place on it. Offset is 0 where the place is unknown.
+	History string
+	Offset  int64
+	// Journaled is true where it logs each write to disk, so that a restart loses next to nothing.
+	Journaled bool
+}
+
+// FenceAfter is how long a fenced primary goes on taking writes once it hears from no replica.
+const FenceAfter = 5 * time.Second
+
+// Health is a topology's reading of a view.
+type Health struct {
+	// Unavailable is nil while clients can write.
+	Unavailable *Wait
+	Members     map[ID]MemberHealth
+}
+
+// MemberHealth is a topology's reading of one member.
+type MemberHealth struct {
+	Role v1alpha1.Role
+	// Wait is nil for a healthy member.
+	Wait *Wait
+}
