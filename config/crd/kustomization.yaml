@@ -1,0 +1,2 @@
+resources:
+- bases/holdfast.dev_statefulclusters.yaml

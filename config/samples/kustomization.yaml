@@ -1,0 +1,3 @@
+resources:
+- valkey.yaml
+- redis.yaml
