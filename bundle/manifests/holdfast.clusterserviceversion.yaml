@@ -103,6 +103,9 @@ spec:
       - kind: ControllerRevision
         name: ""
         version: v1
+      - kind: Event
+        name: ""
+        version: v1
       specDescriptors:
       - description: The kind of database.
         displayName: Engine

@@ -89,6 +89,7 @@ spec:
       - {kind: PodDisruptionBudget, version: v1, name: ""}
       - {kind: NetworkPolicy, version: v1, name: ""}
       - {kind: ControllerRevision, version: v1, name: ""}
+      - {kind: Event, version: v1, name: ""}
       specDescriptors:
       - path: engine
         displayName: Engine
