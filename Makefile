@@ -7,13 +7,15 @@ export CGO_ENABLED := 0
 # VERSION and REGISTRY name the images. Set either on the command line.
 include config/release.mk
 IMAGE = $(REGISTRY)/holdfast:v$(VERSION)
+CATALOG_TAG := latest
+ARCHES := amd64 arm64
 LDFLAGS = -X main.version=$(VERSION)
 # STAMP is a filter that gives Holdfast's images this registry and version.
-STAMP = sed -E 's|[^ ]+/(holdfast[a-z-]*):v[0-9][^ ]*|$(REGISTRY)/\1:v$(VERSION)|'
+STAMP = sed -E -e 's|[^ ]+/(holdfast[a-z-]*):v[0-9][^ ]*|$(REGISTRY)/\1:v$(VERSION)|'
 CSV := bundle/manifests/holdfast.clusterserviceversion.yaml
 WITH_SERVERS = PATH="$$(tests/lab/lab tools):$$PATH"
 
-.PHONY: help build generate manifests bundle lint test unit integration soak operator-sdk
+.PHONY: help build generate manifests bundle catalog dist push release stamp lint test unit integration soak operator-sdk
 
 help: ## List the targets
 	@grep -hE '^[a-z0-9-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 14
@@ -37,6 +39,34 @@ bundle: manifests bin/kustomize bin/operator-sdk ## Generate and validate the OL
 		-e $$'s|^  version: |  relatedImages:\\\n  - image: $(IMAGE)\\\n    name: manager\\\n&|' $(CSV) && rm $(CSV).bak
 	bin/operator-sdk bundle validate ./bundle --select-optional suite=operatorframework
 
+catalog: bundle bin/opm ## Put the bundle in the catalog, and validate that
+	bin/opm render ./bundle --output yaml --migrate-level bundle-object-to-csv-metadata \
+		--alpha-image-ref-template $(REGISTRY)/holdfast-bundle:v$(VERSION) >catalog/holdfast/v$(VERSION).yaml
+	tools/channels >catalog/holdfast/package.yaml
+	bin/opm validate catalog/holdfast
+
+dist: bin/kustomize $(ARCHES:%=dist/%/manager) ## Write dist/install.yaml and the operator's image, for use without OLM
+	bin/kustomize build config/default | $(STAMP) >dist/install.yaml
+	tools/image Dockerfile $(IMAGE) oci-archive:dist/holdfast-image.tar $(ARCHES)
+
+push: catalog $(ARCHES:%=dist/%/manager) $(ARCHES:%=dist/%/scorecard-test) ## Push every image to REGISTRY
+	$(call push,Dockerfile,$(IMAGE))
+	$(call push,cmd/scorecard-test/Dockerfile,$(REGISTRY)/holdfast-scorecard:v$(VERSION))
+	$(call push,bundle.Dockerfile,$(REGISTRY)/holdfast-bundle:v$(VERSION))
+	$(call push,catalog/Dockerfile,$(REGISTRY)/holdfast-catalog:$(CATALOG_TAG))
+push = tools/image $(1) $(2) docker://$(2) $(ARCHES)
+
+release: ## Commit and tag release VERSION, with images in REGISTRY
+	tools/release "$(VERSION)" "$(REGISTRY)"
+
+stamp:
+	$(STAMP) -i.bak config/{manager,scorecard,manifests/bases}/*.yaml && rm config/{manager,scorecard,manifests/bases}/*.bak
+
+# dist/<architecture>/<command>. Go knows best whether it is current.
+dist/%: FORCE
+	GOOS=linux GOARCH=$(*D) go build -ldflags "-s -w $(LDFLAGS)" -o $@ ./cmd/$(*F)
+FORCE:
+
 lint: bin/golangci-lint ## Run the linters, go vet among them
 	bin/golangci-lint run
 
@@ -56,7 +86,16 @@ soak: ## Simulate a million histories, then soak real pods
 
 operator-sdk: bin/operator-sdk ## Build bin/operator-sdk
 
-# Each tool is pinned by a module of its own. The tag spares operator-sdk a C library.
+# Each tool is pinned by a module in tools/. The tag spares operator-sdk and opm a C library.
+BUILD_TOOL = go -C $(<D) build -tags containers_image_openpgp -o $(CURDIR)/$@ $(TOOL) && touch $@
+TOOL = tool
 bin/%: tools/%/go.mod
-	go -C $(<D) build -tags containers_image_openpgp -o $(CURDIR)/bin/ tool
-	@touch $@
+	$(BUILD_TOOL)
+
+# These share a module, and so compile their Kubernetes libraries once.
+bin/operator-sdk: TOOL = github.com/operator-framework/operator-sdk/cmd/operator-sdk
+bin/sdk-scorecard-test: TOOL = github.com/operator-framework/operator-sdk/images/scorecard-test
+bin/opm: TOOL = github.com/operator-framework/operator-registry/cmd/opm
+bin/crdify: TOOL = sigs.k8s.io/crdify
+bin/operator-sdk bin/sdk-scorecard-test bin/opm bin/crdify: tools/operator-sdk/go.mod
+	$(BUILD_TOOL)

@@ -1,0 +1,310 @@
+---
+image: localhost:5000/holdfast-bundle:v0.1.0
+name: holdfast.v0.1.0
+package: holdfast
+properties:
+- type: olm.gvk
+  value:
+    group: holdfast.dev
+    kind: StatefulCluster
+    version: v1alpha1
+- type: olm.package
+  value:
+    packageName: holdfast
+    version: 0.1.0
+- type: olm.csv.metadata
+  value:
+    annotations:
+      alm-examples: |-
+        [
+          {
+            "apiVersion": "holdfast.dev/v1alpha1",
+            "kind": "StatefulCluster",
+            "metadata": {
+              "name": "cache"
+            },
+            "spec": {
+              "config": {
+                "maxmemory-policy": "allkeys-lru"
+              },
+              "engine": "Redis",
+              "image": "docker.io/library/redis:8.8",
+              "replicas": 2,
+              "resources": {
+                "limits": {
+                  "memory": "256Mi"
+                }
+              },
+              "storage": {
+                "ephemeral": true
+              }
+            }
+          },
+          {
+            "apiVersion": "holdfast.dev/v1alpha1",
+            "kind": "StatefulCluster",
+            "metadata": {
+              "name": "store"
+            },
+            "spec": {
+              "engine": "Valkey",
+              "image": "docker.io/valkey/valkey:9.1",
+              "replicas": 3,
+              "resources": {
+                "limits": {
+                  "memory": "256Mi"
+                }
+              },
+              "storage": {
+                "size": "1Gi"
+              }
+            }
+          }
+        ]
+      capabilities: Seamless Upgrades
+      categories: Database
+      containerImage: localhost:5000/holdfast:v0.1.0
+      createdAt: "2027-01-04T00:00:00Z"
+      description: Runs Valkey and Redis. No pod restarts unless you ask, and a restart
+        that you ask for loses nothing.
+      features.operators.openshift.io/disconnected: "true"
+      features.operators.openshift.io/fips-compliant: "false"
+      features.operators.openshift.io/proxy-aware: "false"
+      features.operators.openshift.io/tls-profiles: "false"
+      features.operators.openshift.io/token-auth-aws: "false"
+      features.operators.openshift.io/token-auth-azure: "false"
+      features.operators.openshift.io/token-auth-gcp: "false"
+      operatorframework.io/suggested-namespace: holdfast-system
+      operators.operatorframework.io/builder: operator-sdk-unknown
+      operators.operatorframework.io/project_layout: go.kubebuilder.io/v4
+      support: Community
+    apiServiceDefinitions: {}
+    crdDescriptions:
+      owned:
+      - description: A database whose pods restart only when you ask.
+        displayName: Stateful Cluster
+        kind: StatefulCluster
+        name: statefulclusters.holdfast.dev
+        resources:
+        - kind: StatefulSet
+          name: ""
+          version: v1
+        - kind: Pod
+          name: ""
+          version: v1
+        - kind: Service
+          name: ""
+          version: v1
+        - kind: Secret
+          name: ""
+          version: v1
+        - kind: PersistentVolumeClaim
+          name: ""
+          version: v1
+        - kind: PodDisruptionBudget
+          name: ""
+          version: v1
+        - kind: NetworkPolicy
+          name: ""
+          version: v1
+        - kind: ControllerRevision
+          name: ""
+          version: v1
+        - kind: Event
+          name: ""
+          version: v1
+        specDescriptors:
+        - description: The kind of database.
+          displayName: Engine
+          path: engine
+        - description: The image of the database server. Holdfast never picks a version
+            for you.
+          displayName: Image
+          path: image
+          x-descriptors:
+          - urn:alm:descriptor:com.tectonic.ui:text
+        - description: The number of pods, the primary included.
+          displayName: Replicas
+          path: replicas
+          x-descriptors:
+          - urn:alm:descriptor:com.tectonic.ui:podCount
+        - description: A volume for each member, or none.
+          displayName: Storage
+          path: storage
+        - description: The size of each member's volume, such as 1Gi.
+          displayName: Size
+          path: storage.size
+          x-descriptors:
+          - urn:alm:descriptor:com.tectonic.ui:text
+        - description: The class of the volumes. Without it, the default class is
+            used.
+          displayName: Storage class
+          path: storage.storageClassName
+          x-descriptors:
+          - urn:alm:descriptor:io.kubernetes:StorageClass
+        - description: Keep the data in the pods alone. It ends with the last of them.
+          displayName: Ephemeral
+          path: storage.ephemeral
+          x-descriptors:
+          - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
+        - description: Those of the database container. The database's own memory
+            limit follows from them.
+          displayName: Resources
+          path: resources
+          x-descriptors:
+          - urn:alm:descriptor:com.tectonic.ui:resourceRequirements
+        - description: The engine's own settings. Keep secrets out of them.
+          displayName: Settings
+          path: config
+          x-descriptors:
+          - urn:alm:descriptor:com.tectonic.ui:advanced
+        - description: Where the clients' password comes from. By default it is generated.
+          displayName: Authentication
+          path: auth
+        - description: Your own Secret, with the password under the key "password".
+          displayName: Password Secret
+          path: auth.secretName
+          x-descriptors:
+          - urn:alm:descriptor:io.kubernetes:Secret
+        - description: Let clients in with no password.
+          displayName: No password
+          path: auth.disabled
+          x-descriptors:
+          - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
+        - description: A strategic merge patch for the pods. The database container
+            is named "db".
+          displayName: Pod template
+          path: podTemplate
+          x-descriptors:
+          - urn:alm:descriptor:com.tectonic.ui:advanced
+        - description: A strategic merge patch for the Services that clients use.
+          displayName: Service template
+          path: serviceTemplate
+          x-descriptors:
+          - urn:alm:descriptor:com.tectonic.ui:advanced
+        - description: Who may connect to the pods.
+          displayName: Network policy
+          path: networkPolicy
+          x-descriptors:
+          - urn:alm:descriptor:com.tectonic.ui:advanced
+        - description: Remove the pods and keep the volumes.
+          displayName: Stopped
+          path: stopped
+          x-descriptors:
+          - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
+        - description: When changes reach the pods.
+          displayName: Rollout
+          path: rollout
+        - description: Hold what a new operator would change until you ask, or Apply
+            it at once.
+          displayName: Operator changes
+          path: rollout.operatorChanges
+        - description: Stop planned changes to pods. Failover, repair and scaling
+            go on.
+          displayName: Paused
+          path: rollout.paused
+          x-descriptors:
+          - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
+        - description: How long a rollout may make no progress before it is stopped.
+            The default is 10m.
+          displayName: Progress deadline
+          path: rollout.progressDeadline
+          x-descriptors:
+          - urn:alm:descriptor:com.tectonic.ui:text
+        statusDescriptors:
+        - description: Ready, Available, Reconciling, Stalled and ChangesHeld.
+          displayName: Conditions
+          path: conditions
+          x-descriptors:
+          - urn:alm:descriptor:io.kubernetes.conditions
+        - description: How many members are ready.
+          displayName: Healthy members
+          path: healthyMembers
+          x-descriptors:
+          - urn:alm:descriptor:text
+        - description: Each member's role and revision, and what it waits for.
+          displayName: Members
+          path: members
+        - description: What every pod should run.
+          displayName: Revision
+          path: revision
+          x-descriptors:
+          - urn:alm:descriptor:text
+        - description: The value for the annotation holdfast.dev/apply-held.
+          displayName: Held revision
+          path: held.revision
+          x-descriptors:
+          - urn:alm:descriptor:text
+        - description: What this operator would change, and holds back until you ask.
+          displayName: Held changes
+          path: held.changes
+        - description: The operator version that brought the held changes.
+          displayName: Held since version
+          path: held.introducedBy
+          x-descriptors:
+          - urn:alm:descriptor:text
+        version: v1alpha1
+    description: |
+      Holdfast runs Valkey and Redis, as one primary with replicas, and makes one promise:
+      **no pod restarts unless you asked for it, and a restart that you asked for loses nothing.**
+
+      ### Upgrades that restart nothing
+
+      A new operator often renders pods a little differently, and so restarts every database that it manages.
+      Holdfast keeps a log of what it deployed, and goes on deploying that. What a new version would change is listed in
+      each cluster's `status.held`, and waits for you. Automatic approval is safe for your pods.
+
+      ### Restarts that lose nothing
+
+      Replicas go first, one at a time and by eviction, so node drains share the same budget. The primary hands over to
+      a replica that has every write before it goes. A crash is different: it can lose the last writes, which no replica had yet.
+
+      ### Getting started
+
+      Create a `StatefulCluster` from one of the examples. Clients write to the Service `<name>` and read from
+      `<name>-read`, with the password in the Secret `<name>-auth`.
+
+      | To | Run |
+      |---|---|
+      | see what is held | `kubectl get stc <name> -o jsonpath='{.status.held}'` |
+      | apply it | `kubectl annotate --overwrite stc <name> holdfast.dev/apply-held=<status.held.revision>` |
+      | restart, and take it along | `kubectl annotate --overwrite stc <name> holdfast.dev/restart=<a new value>` |
+
+      ### Options
+
+      None is needed. To add pull secrets, tolerations or a sidecar to every database pod, set `POD_DEFAULTS` to a pod
+      template patch in the Subscription's `spec.config.env`. Changing it is held like an upgrade.
+
+      You name each database's image, and no container of Holdfast's runs beside it. A disconnected cluster needs
+      only the operator's image and yours. Uninstalling Holdfast leaves the databases serving, with no failover.
+    displayName: Holdfast
+    installModes:
+    - supported: true
+      type: OwnNamespace
+    - supported: true
+      type: SingleNamespace
+    - supported: true
+      type: MultiNamespace
+    - supported: true
+      type: AllNamespaces
+    keywords:
+    - database
+    - valkey
+    - redis
+    - cache
+    - failover
+    - rolling restart
+    labels:
+      operatorframework.io/arch.amd64: supported
+      operatorframework.io/arch.arm64: supported
+      operatorframework.io/os.linux: supported
+    maturity: alpha
+    minKubeVersion: 1.31.0
+    provider:
+      name: Holdfast
+relatedImages:
+- image: localhost:5000/holdfast-bundle:v0.1.0
+  name: ""
+- image: localhost:5000/holdfast:v0.1.0
+  name: manager
+schema: olm.bundle
