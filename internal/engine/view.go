@@ -96,9 +96,8 @@ type Server struct {
 	// HandingOver is true from the start of a Handover to its end.
 	HandingOver bool
 
-	// Parked is true for a replica that follows nobody. Every member but a lone one starts so.
-	Parked bool
-	// Upstream is the member that a replica follows. It is empty if no member has that address.
+	// Upstream is the member that a replica follows. It is empty if no member has that address,
+	// as for a parked server, which follows nobody. Every member but a lone one starts parked.
 	Upstream ID
 	// Linked is true while a replica holds a whole copy and a connection to its upstream.
 	Linked bool
@@ -125,7 +124,9 @@ const FenceAfter = 5 * time.Second
 type Health struct {
 	// Unavailable is nil while clients can write.
 	Unavailable *Wait
-	Members     map[ID]MemberHealth
+	// Unsure is true where clients may well be writing, and the operator cannot see it.
+	Unsure  bool
+	Members map[ID]MemberHealth
 }
 
 // MemberHealth is a topology's reading of one member.
