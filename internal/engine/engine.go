@@ -19,6 +19,8 @@ type Renderer interface {
 	// Render returns the database's part of the content: its container, config and ports.
 	// An error names the field of the spec that is at fault.
 	Render(name string, spec Spec) (Content, error)
+	// Canonical returns the name that a setting of the spec has in Config.
+	Canonical(setting string) string
 	// Live reports whether a running server can take a new value for a setting.
 	Live(setting string) bool
 }

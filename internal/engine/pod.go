@@ -1,0 +1,25 @@
+package engine
+
+import (
+	corev1 "k8s.io/api/core/v1"
+
+	"holdfast.dev/holdfast/api/v1alpha1"
+)
+
+// PasswordEnv gives a container the password of a Secret.
+func PasswordEnv(name, secret string) corev1.EnvVar {
+	return corev1.EnvVar{Name: name, ValueFrom: &corev1.EnvVarSource{SecretKeyRef: &corev1.SecretKeySelector{
+		LocalObjectReference: corev1.LocalObjectReference{Name: secret},
+		Key:                  v1alpha1.PasswordKey,
+	}}}
+}
+
+// FieldFile shows a field of the pod as a file.
+func FieldFile(file, fieldPath string) corev1.DownwardAPIVolumeFile {
+	return corev1.DownwardAPIVolumeFile{Path: file, FieldRef: &corev1.ObjectFieldSelector{FieldPath: fieldPath}}
+}
+
+// AnnotationFile shows an annotation of the pod as a file, which is empty while the annotation is absent.
+func AnnotationFile(file, annotation string) corev1.DownwardAPIVolumeFile {
+	return FieldFile(file, "metadata.annotations['"+annotation+"']")
+}

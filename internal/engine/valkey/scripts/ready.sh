@@ -1,0 +1,10 @@
+# Passes once the server has its data, and is a primary or is linked to one.
+unready() {
+	echo "$1"
+	exit 1
+}
+
+info=$(ask INFO persistence replication) || unready 'the server does not answer'
+has loading:1 && unready 'loading data'
+has loading:0 || unready "$info"
+has role:master || has master_link_status:up || unready 'not linked to a primary'

@@ -1,0 +1,27 @@
+# Follows ready.sh where there is a volume. Each probe takes one step from the held mode to the wanted one,
+# and the record changes only when the new mode's files are whole.
+read_modes
+
+# This also undoes a CONFIG SET by hand, after which a restart would load a stale log.
+if [ "$wanted" = aof ] && has aof_enabled:0; then
+	ask CONFIG SET appendonly yes
+fi
+
+case $held-$wanted in
+rdb-aof)
+	has aof_enabled:1 && has aof_rewrite_in_progress:0 && has aof_rewrite_scheduled:0 &&
+		has aof_last_bgrewrite_status:ok || unready 'writing the first append-only file'
+	hold aof
+	;;
+aof-rdb)
+	has rdb_bgsave_in_progress:0 || unready 'saving a snapshot'
+	if [ ! -s /run/holdfast/saving ] || ! has rdb_last_bgsave_status:ok; then
+		ask -e BGSAVE >/dev/null && echo started >/run/holdfast/saving
+		unready 'saving a snapshot'
+	fi
+	hold rdb && ask -e CONFIG SET appendonly no
+	;;
+rdb-rdb)
+	has aof_enabled:0 || ask -e CONFIG SET appendonly no
+	;;
+esac

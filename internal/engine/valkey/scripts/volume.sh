@@ -1,0 +1,17 @@
+# storage prints the settings with which the server finds its data.
+storage() {
+	read_modes
+	log=/data/appendonlydir/appendonly.aof.manifest
+	if [ -e "$log" ] && [ -e /data/dump.rdb ]; then
+		held=${held:-$wanted}
+	elif [ -e "$log" ]; then
+		held=aof
+	elif [ -e /data/dump.rdb ]; then
+		held=rdb
+	else
+		held=$wanted
+	fi
+	hold "$held"
+	: >/run/holdfast/saving
+	if [ "$held" = aof ]; then echo 'appendonly yes'; else echo 'appendonly no'; fi
+}

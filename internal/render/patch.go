@@ -1,0 +1,197 @@
+package render
+
+import (
+	"bytes"
+	"encoding/json"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/strategicpatch"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"holdfast.dev/holdfast/api/v1alpha1"
+)
+
+// patch is a strategic merge patch that is known to fit a T.
+type patch[T any] struct {
+	data []byte
+	path *field.Path
+	// sets holds the values that it sets.
+	sets T
+}
+
+func raw(value *apiextensionsv1.JSON) []byte {
+	if value == nil {
+		return nil
+	}
+	return value.Raw
+}
+
+func readPatch[T any](data []byte, path *field.Path) (patch[T], error) {
+	p := patch[T]{data: data, path: path}
+	if p.empty() {
+		return p, nil
+	}
+	if len(data) > maxBytes {
+		return p, tooLong(path)
+	}
+	var tree any
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	if err := decoder.Decode(&tree); err != nil {
+		return p, invalid(path, "%v", err)
+	}
+	tree, err := conform(tree, reflect.TypeFor[T](), path)
+	if err != nil {
+		return p, err
+	}
+	if err := convert(tree, &p.sets); err != nil {
+		return p, invalid(path, "%v", err)
+	}
+	return p, nil
+}
+
+func (p patch[T]) empty() bool { return len(p.data) == 0 }
+
+// apply returns a patched copy.
+func (p patch[T]) apply(original T) (patched T, err error) {
+	data, err := json.Marshal(original)
+	if err == nil && !p.empty() {
+		data, err = strategicpatch.StrategicMergePatch(data, p.data, original)
+	}
+	if err == nil {
+		err = json.Unmarshal(data, &patched)
+	}
+	if err != nil {
+		return patched, invalid(p.path, "%v", err)
+	}
+	return patched, nil
+}
+
+func convert(tree, into any) error {
+	data, err := json.Marshal(tree)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(data, into)
+}
+
+// directive is the key by which a patch replaces or deletes, where it would otherwise merge.
+const directive = "$patch"
+
+// conform checks decoded JSON against a type, and returns it without what only removes: nulls and directives.
+// A strict decoder would refuse directives, give no list index for a mistyped field, and parse quantities unbounded.
+func conform(value any, t reflect.Type, path *field.Path) (any, error) {
+	for t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	decodesItself := reflect.PointerTo(t).Implements(reflect.TypeFor[json.Unmarshaler]())
+	switch {
+	case value == nil:
+		return nil, nil
+	case t == reflect.TypeFor[resource.Quantity]():
+		var quantity v1alpha1.Quantity
+		if err := convert(value, &quantity); err != nil {
+			return nil, err
+		}
+		_, err := quantity.Parse(path)
+		return value, err
+	case !decodesItself && (t.Kind() == reflect.Struct || t.Kind() == reflect.Map):
+		return conformObject(value, t, path)
+	case t.Kind() == reflect.Slice:
+		return conformList(value, t.Elem(), "", path)
+	case convert(value, reflect.New(t).Interface()) != nil:
+		return nil, field.TypeInvalid(path, field.OmitValueType{}, "must be "+describe(t))
+	}
+	return value, nil
+}
+
+func conformObject(value any, t reflect.Type, path *field.Path) (any, error) {
+	object, ok := value.(map[string]any)
+	if !ok {
+		return nil, field.TypeInvalid(path, field.OmitValueType{}, "must be a map")
+	}
+	sets := map[string]any{}
+	for _, key := range slices.Sorted(maps.Keys(object)) {
+		set, err := conformEntry(key, object[key], t, path)
+		if err != nil {
+			return nil, err
+		}
+		if set != nil {
+			sets[key] = set
+		}
+	}
+	if how, directed := object[directive]; directed && (how == "delete" || len(object) == 1) {
+		return nil, nil
+	}
+	return sets, nil
+}
+
+func conformEntry(key string, value any, t reflect.Type, path *field.Path) (any, error) {
+	if key == directive {
+		if value != "replace" && value != "delete" {
+			return nil, invalid(path.Child(key), "must be replace or delete")
+		}
+		return nil, nil
+	}
+	if t.Kind() == reflect.Map {
+		return conform(value, t.Elem(), path.Key(key))
+	}
+	for _, f := range reflect.VisibleFields(t) {
+		if name, _, _ := strings.Cut(f.Tag.Get("json"), ","); name != key || name == "" || !inlined(t, f) {
+			continue
+		}
+		if mergeKey := f.Tag.Get("patchMergeKey"); mergeKey != "" && value != nil {
+			return conformList(value, f.Type.Elem(), mergeKey, path.Child(key))
+		}
+		return conform(value, f.Type, path.Child(key))
+	}
+	return nil, field.Forbidden(path.Child(key), "unknown field")
+}
+
+// inlined reports whether JSON has f directly in t. Go also promotes the fields of an embedded struct that JSON nests.
+func inlined(t reflect.Type, f reflect.StructField) bool {
+	name, _, _ := strings.Cut(t.Field(f.Index[0]).Tag.Get("json"), ",")
+	return len(f.Index) == 1 || name == ""
+}
+
+func conformList(value any, item reflect.Type, mergeKey string, path *field.Path) (any, error) {
+	list, ok := value.([]any)
+	if !ok {
+		return nil, field.TypeInvalid(path, field.OmitValueType{}, "must be a list")
+	}
+	var sets []any
+	for i, value := range list {
+		if value == nil {
+			return nil, field.Required(path.Index(i), "a list has no empty items")
+		}
+		set, err := conform(value, item, path.Index(i))
+		if err != nil {
+			return nil, err
+		}
+		if object, _ := value.(map[string]any); mergeKey != "" && object[mergeKey] == nil && object[directive] != "replace" {
+			return nil, field.Required(path.Index(i).Child(mergeKey), "items of this list are merged by it")
+		}
+		if set != nil {
+			sets = append(sets, set)
+		}
+	}
+	return sets, nil
+}
+
+func describe(t reflect.Type) string {
+	switch t.Kind() {
+	case reflect.String:
+		return "a string; put it in quotes"
+	case reflect.Bool:
+		return "true or false"
+	case reflect.Int32, reflect.Int64:
+		return "a whole number that fits an " + t.Kind().String()
+	default:
+		return "a valid " + t.Name()
+	}
+}
