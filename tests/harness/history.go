@@ -1,0 +1,157 @@
+package harness
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+	watchtools "k8s.io/client-go/tools/watch"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// Restarts counts, for each member that was disturbed, its pods that were deleted and its containers that restarted.
+type Restarts map[string]int
+
+// OnceEach is the Restarts of a clean roll of these pods.
+func OnceEach(pods ...corev1.Pod) Restarts {
+	restarts := Restarts{}
+	for _, pod := range pods {
+		restarts[pod.Name] = 1
+	}
+	return restarts
+}
+
+// History is what has happened to a cluster's pods. It comes from a watch, so it misses no short-lived pod.
+type History struct {
+	cluster *Cluster
+
+	mu       sync.Mutex
+	lives    map[types.UID]*life
+	up       map[string]bool // of the members that were there at the start
+	mostDown int
+	order    []string
+}
+
+// life is that of one pod.
+type life struct {
+	name                        string
+	restartsBefore, restartsNow int
+	deleted                     bool
+}
+
+// Watch starts a History.
+func (c *Cluster) Watch() *History {
+	h := &History{cluster: c, lives: map[types.UID]*life{}, up: map[string]bool{}}
+	var pods corev1.PodList
+	Expect(c.ns.List(c.ns.ctx, &pods, client.InNamespace(c.ns.Name), c.labels())).To(Succeed())
+	for _, pod := range pods.Items {
+		h.lives[pod.UID] = &life{name: pod.Name, restartsBefore: containerRestarts(pod), restartsNow: containerRestarts(pod)}
+		h.up[pod.Name] = IsReady(pod)
+	}
+	watcher, err := watchtools.NewRetryWatcherWithContext(c.ns.ctx, pods.ResourceVersion, &cache.ListWatch{
+		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+			return c.ns.Watch(ctx, &corev1.PodList{}, client.InNamespace(c.ns.Name), c.labels(), &client.ListOptions{Raw: &options})
+		},
+	})
+	Expect(err).NotTo(HaveOccurred())
+	go func() {
+		for event := range watcher.ResultChan() {
+			if pod, ok := event.Object.(*corev1.Pod); ok {
+				h.record(*pod, event.Type == watch.Deleted)
+			}
+		}
+	}()
+	return h
+}
+
+func (h *History) record(pod corev1.Pod, gone bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.lives[pod.UID] == nil {
+		h.lives[pod.UID] = &life{name: pod.Name}
+	}
+	l := h.lives[pod.UID]
+	l.restartsNow = containerRestarts(pod)
+	if (gone || pod.DeletionTimestamp != nil) && !l.deleted {
+		l.deleted, h.order = true, append(h.order, pod.Name)
+	}
+	if _, original := h.up[pod.Name]; original {
+		h.up[pod.Name] = !gone && IsReady(pod)
+	}
+	down := 0
+	for _, up := range h.up {
+		if !up {
+			down++
+		}
+	}
+	h.mostDown = max(h.mostDown, down)
+}
+
+// catchUp waits until the watch has delivered all that a read shows now, and returns with the lock held.
+func (h *History) catchUp() (unlock func()) {
+	h.cluster.ns.eventually(func(g Gomega) {
+		read, watched := map[types.UID]int{}, map[types.UID]int{}
+		for _, pod := range h.cluster.Pods() {
+			if pod.DeletionTimestamp == nil {
+				read[pod.UID] = containerRestarts(pod)
+			}
+		}
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		for uid, l := range h.lives {
+			if !l.deleted {
+				watched[uid] = l.restartsNow
+			}
+		}
+		g.Expect(watched).To(Equal(read))
+	}).Should(Succeed(), "the watch of %s should keep up", h.cluster.Name)
+	h.mu.Lock()
+	return h.mu.Unlock
+}
+
+// Restarts is empty as long as every pod has kept its UID and its restart count.
+func (h *History) Restarts() Restarts {
+	defer h.catchUp()()
+	restarts := Restarts{}
+	for _, l := range h.lives {
+		if l.restartsNow > l.restartsBefore {
+			restarts[l.name] += l.restartsNow - l.restartsBefore
+		}
+		if l.deleted {
+			restarts[l.name]++
+		}
+	}
+	return restarts
+}
+
+// Deleted lists the pods that were deleted, in order.
+func (h *History) Deleted() []string {
+	defer h.catchUp()()
+	return slices.Clone(h.order)
+}
+
+// MostDown is the largest number of the original members that were not ready at one time.
+func (h *History) MostDown() int {
+	defer h.catchUp()()
+	return h.mostDown
+}
+
+// IsReady is true for a pod that is ready and not on its way out.
+func IsReady(pod corev1.Pod) bool {
+	return pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+	})
+}
+
+func containerRestarts(pod corev1.Pod) (restarts int) {
+	for _, status := range pod.Status.ContainerStatuses {
+		restarts += int(status.RestartCount)
+	}
+	return restarts
+}

@@ -1,0 +1,147 @@
+package harness
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	. "github.com/onsi/gomega"
+	"github.com/redis/go-redis/v9"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/rand"
+)
+
+// writeInterval is the floor under any gap that a Writer reports.
+const writeInterval = 2 * time.Millisecond
+
+// Writes is what became of a Writer's writes.
+type Writes struct {
+	Acknowledged int
+	// Failed counts errors that reached the application, after the client's own retries.
+	Failed    int
+	LastError string
+	// Lost counts acknowledged writes that the primary does not hold.
+	Lost int
+	// LongestGap is the longest time between two acknowledgements.
+	LongestGap time.Duration
+}
+
+func (w Writes) String() string {
+	return fmt.Sprintf("%d acknowledged, %d failed, %d lost, longest gap %s",
+		w.Acknowledged, w.Failed, w.Lost, w.LongestGap.Round(time.Millisecond))
+}
+
+// Writer is an application with a stock client. Its nth write sets the nth bit of one key,
+// so that hours of writes can each be checked, and a write that the client repeats counts once.
+type Writer struct {
+	cluster *Cluster
+	key     string
+	stop    func()
+
+	mu           sync.Mutex
+	writes       Writes
+	acknowledged []int64
+	lastAck      time.Time
+}
+
+// StartWriter starts writing through the write Service, and waits for the first acknowledgement.
+func (c *Cluster) StartWriter() *Writer {
+	c.AwaitWritable() // a new Service takes a moment to reach the proxies
+	ctx, cancel := context.WithCancel(c.ns.ctx)
+	client := c.Client()
+	var running sync.WaitGroup
+	w := &Writer{cluster: c, key: "writes:" + rand.String(8), stop: func() { cancel(); running.Wait() }}
+	running.Go(func() {
+		defer client.Close()
+		for n, pace := int64(0), time.Tick(writeInterval); ctx.Err() == nil; n++ {
+			w.record(n, client.SetBit(context.WithoutCancel(ctx), w.key, n, 1).Err())
+			<-pace
+		}
+	})
+	w.AwaitMore(1)
+	return w
+}
+
+// Seed writes some data, and waits until every member has it. The Writer that it returns can report losses later.
+func (c *Cluster) Seed() *Writer {
+	w := c.StartWriter()
+	w.AwaitMore(100)
+	w.Stop()
+	for _, pod := range c.Pods() {
+		c.ns.eventually(func(g Gomega) { g.Expect(w.MissingFrom(pod)).To(BeZero()) }).Should(Succeed(), "%s should get the data", pod.Name)
+	}
+	return w
+}
+
+func (w *Writer) record(n int64, err error) {
+	now := time.Now()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if err != nil {
+		w.writes.Failed++
+		w.writes.LastError = err.Error()
+		return
+	}
+	if !w.lastAck.IsZero() {
+		w.writes.LongestGap = max(w.writes.LongestGap, now.Sub(w.lastAck))
+	}
+	w.writes.Acknowledged++
+	w.acknowledged, w.lastAck = append(w.acknowledged, n), now
+}
+
+func (w *Writer) snapshot() (Writes, []int64) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.writes, slices.Clip(w.acknowledged)
+}
+
+// AwaitMore waits for that many more acknowledgements.
+func (w *Writer) AwaitMore(n int) {
+	before, _ := w.snapshot()
+	w.cluster.ns.eventually(func(g Gomega) {
+		now, _ := w.snapshot()
+		g.Expect(now.Acknowledged).To(BeNumerically(">=", before.Acknowledged+n), "last error: %s", now.LastError)
+	}).Should(Succeed(), "the writer should get through to %s", w.cluster.Name)
+}
+
+// Stop waits until writes work, so that no gap is left open, and then stops and reports.
+func (w *Writer) Stop() Writes {
+	w.AwaitMore(1)
+	w.stop()
+	return w.Report()
+}
+
+// Report checks every write acknowledged so far against what the write Service holds now.
+func (w *Writer) Report() Writes {
+	writes, acknowledged := w.snapshot()
+	w.cluster.ns.eventually(func(g Gomega) {
+		var err error
+		writes.Lost, err = w.missing(w.cluster.Client(), acknowledged)
+		g.Expect(err).NotTo(HaveOccurred())
+	}).Should(Succeed(), "%s should be readable", w.cluster.Name)
+	return writes
+}
+
+// MissingFrom counts the acknowledged writes that one member does not hold.
+func (w *Writer) MissingFrom(pod corev1.Pod) (int, error) {
+	_, acknowledged := w.snapshot()
+	return w.missing(w.cluster.ClientOf(pod), acknowledged)
+}
+
+func (w *Writer) missing(client *redis.Client, acknowledged []int64) (int, error) {
+	defer client.Close()
+	bits, err := client.Get(w.cluster.ns.ctx, w.key).Bytes()
+	if err != nil && !errors.Is(err, redis.Nil) {
+		return 0, err
+	}
+	missing := 0
+	for _, n := range acknowledged {
+		if n/8 >= int64(len(bits)) || bits[n/8]&(0x80>>(n%8)) == 0 {
+			missing++
+		}
+	}
+	return missing, nil
+}
