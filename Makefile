@@ -83,6 +83,7 @@ soak: ## Simulate a million histories, then soak real pods
 	$(MAKE) soak-pods
 
 -include tests/tests.mk
+include tests/olm/olm.mk
 
 operator-sdk: bin/operator-sdk ## Build bin/operator-sdk
 

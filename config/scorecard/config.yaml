@@ -23,3 +23,7 @@ stages:
   - image: quay.io/operator-framework/scorecard-test:v1.42.0
     entrypoint: [scorecard-test, olm-status-descriptors]
     labels: {suite: olm, test: olm-status-descriptors-test}
+- tests:
+  - image: localhost:5000/holdfast-scorecard:v0.1.0
+    entrypoint: [/scorecard-test]
+    labels: {suite: holdfast, test: holdfast-freeze-and-restart-test}

@@ -65,6 +65,16 @@ stages:
     storage:
       spec:
         mountPath: {}
+- tests:
+  - entrypoint:
+    - /scorecard-test
+    image: localhost:5000/holdfast-scorecard:v0.1.0
+    labels:
+      suite: holdfast
+      test: holdfast-freeze-and-restart-test
+    storage:
+      spec:
+        mountPath: {}
 storage:
   spec:
     mountPath: {}
