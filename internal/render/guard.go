@@ -3,6 +3,7 @@ package render
 import (
 	"cmp"
 	"maps"
+	slashpath "path"
 	"slices"
 	"strings"
 
@@ -81,9 +82,22 @@ func guardDatabase(ours, patched *corev1.Container, path *field.Path) error {
 		kept(ours.Env, patched.Env, path.Child("env"), func(e corev1.EnvVar) string { return e.Name }),
 		kept(ours.Ports, patched.Ports, path.Child("ports"), func(p corev1.ContainerPort) string { return p.Name }),
 		kept(ours.VolumeMounts, patched.VolumeMounts, path.Child("volumeMounts"), func(m corev1.VolumeMount) string { return m.MountPath }),
+		guardMountPaths(ours.VolumeMounts, patched.VolumeMounts, path.Child("volumeMounts")),
 		same(readinessCheck(ours), readinessCheck(patched), path.Child("readinessProbe"), "only its timing can be changed"),
 		same(preStop(ours), preStop(patched), path.Child("lifecycle", "preStop"), "it gives a primary the time to hand over"),
 	)
+}
+
+// guardMountPaths refuses a mount that would hide files in one of ours.
+func guardMountPaths(ours, patched []corev1.VolumeMount, path *field.Path) error {
+	for _, our := range ours {
+		for _, mount := range patched {
+			if !equalTo(our)(mount) && strings.HasPrefix(slashpath.Join("/", mount.MountPath)+"/", our.MountPath+"/") {
+				return field.Forbidden(path.Key(mount.MountPath), our.MountPath+" "+ownedByOperator)
+			}
+		}
+	}
+	return nil
 }
 
 func readinessCheck(container *corev1.Container) corev1.ProbeHandler {

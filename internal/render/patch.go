@@ -20,6 +20,8 @@ import (
 type patch[T any] struct {
 	data []byte
 	path *field.Path
+	// tree is data, decoded.
+	tree any
 	// sets holds the values that it sets.
 	sets T
 }
@@ -39,17 +41,16 @@ func readPatch[T any](data []byte, path *field.Path) (patch[T], error) {
 	if len(data) > maxBytes {
 		return p, tooLong(path)
 	}
-	var tree any
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()
-	if err := decoder.Decode(&tree); err != nil {
+	if err := decoder.Decode(&p.tree); err != nil {
 		return p, invalid(path, "%v", err)
 	}
-	tree, err := conform(tree, reflect.TypeFor[T](), path)
+	sets, err := conform(p.tree, reflect.TypeFor[T](), path)
 	if err != nil {
 		return p, err
 	}
-	if err := convert(tree, &p.sets); err != nil {
+	if err := convert(sets, &p.sets); err != nil {
 		return p, invalid(path, "%v", err)
 	}
 	return p, nil

@@ -1,6 +1,8 @@
 package render
 
 import (
+	"cmp"
+	"maps"
 	"net/netip"
 	"slices"
 
@@ -81,12 +83,26 @@ func readPeers(items []apiextensionsv1.JSON, path *field.Path) (peers []networki
 		if err != nil {
 			return nil, err
 		}
-		if err := checkPeer(peer.sets, path.Index(i)); err != nil {
+		if err := cmp.Or(refuseNulls(peer.tree, path.Index(i)), checkPeer(peer.sets, path.Index(i))); err != nil {
 			return nil, err
 		}
 		peers = append(peers, peer.sets)
 	}
 	return peers, nil
+}
+
+// refuseNulls catches a value that was left out, without which a peer would admit more than its author meant.
+func refuseNulls(value any, path *field.Path) error {
+	object, _ := value.(map[string]any)
+	for _, key := range slices.Sorted(maps.Keys(object)) {
+		if object[key] == nil {
+			return field.Required(path.Child(key), "give it a value, or remove it")
+		}
+		if err := refuseNulls(object[key], path.Child(key)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func checkPeer(peer networkingv1.NetworkPolicyPeer, path *field.Path) error {

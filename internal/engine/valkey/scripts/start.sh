@@ -1,6 +1,9 @@
 # Starts the server, with the cluster's config and then what only this pod knows.
 set -e
 
+# Valkey drops this byte from a config file unless it is escaped.
+ff=$(printf '\377')
+
 # escape sets $escaped to the password $1 as it is written between double quotes. $2 says whose it is.
 escape() {
 	rest=${1%"$nl"} escaped=
@@ -14,6 +17,7 @@ escape() {
 		case $char in
 		\\ | \") char=\\$char ;;
 		"$nl") char=\\n ;;
+		"$ff") char=\\xff ;;
 		esac
 		escaped=$escaped$char rest=$after
 	done
