@@ -16,7 +16,7 @@ type Bundle struct {
 
 // ReadBundle reads the project's bundle, and points it at an image that the nodes can find.
 func ReadBundle(image string) Bundle {
-	read, err := manifests.GetBundleFromDir(inProject("bundle"))
+	read, err := manifests.GetBundleFromDir(InProject("bundle"))
 	Expect(err).NotTo(HaveOccurred())
 	Expect(read.CSV.Spec.InstallStrategy.StrategySpec.DeploymentSpecs).To(HaveLen(1))
 	b := Bundle{CSV: read.CSV, CRDs: read.V1CRDs}

@@ -138,8 +138,8 @@ func output(cmd *exec.Cmd) string {
 	return strings.TrimSpace(string(out))
 }
 
-// inProject finds a file of the project from the working directory or any above it.
-func inProject(path string) string {
+// InProject finds a file of the project from the working directory or any above it.
+func InProject(path string) string {
 	dir, err := os.Getwd()
 	Expect(err).NotTo(HaveOccurred())
 	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {

@@ -18,11 +18,11 @@ import (
 // Restarts counts, for each member that was disturbed, its pods that were deleted and its containers that restarted.
 type Restarts map[string]int
 
-// OnceEach is the Restarts of a clean roll of these pods.
+// OnceEach is one restart for each time that a pod is listed.
 func OnceEach(pods ...corev1.Pod) Restarts {
 	restarts := Restarts{}
 	for _, pod := range pods {
-		restarts[pod.Name] = 1
+		restarts[pod.Name]++
 	}
 	return restarts
 }
@@ -30,6 +30,8 @@ func OnceEach(pods ...corev1.Pod) Restarts {
 // History is what has happened to a cluster's pods. It comes from a watch, so it misses no short-lived pod.
 type History struct {
 	cluster *Cluster
+	// Stop ends the watch sooner than the namespace would.
+	Stop func()
 
 	mu       sync.Mutex
 	lives    map[types.UID]*life
@@ -60,6 +62,7 @@ func (c *Cluster) Watch() *History {
 		},
 	})
 	Expect(err).NotTo(HaveOccurred())
+	h.Stop = watcher.Stop
 	go func() {
 		for event := range watcher.ResultChan() {
 			if pod, ok := event.Object.(*corev1.Pod); ok {

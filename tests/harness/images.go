@@ -19,7 +19,7 @@ const (
 
 // LoadImages gives the lab the database images and one of bin/manager, whose name it returns.
 func (k *Kube) LoadImages() string {
-	images, manager := inProject("tests/lab/images"), inProject("bin/manager")
+	images, manager := InProject("tests/lab/images"), InProject("bin/manager")
 	program, err := os.ReadFile(manager)
 	Expect(err).NotTo(HaveOccurred(), "`make build` makes bin/manager")
 	// Nodes keep what they have pulled, so each build needs a name of its own.

@@ -67,7 +67,7 @@ func (ns *Namespace) Describe() string {
 
 // Fetch reads the named object into object, and returns it.
 func Fetch[T client.Object](ns *Namespace, name string, object T) T {
-	Expect(ns.Get(ns.ctx, ns.key(name), object)).To(Succeed())
+	Expect(ns.Get(ns.ctx, ns.Key(name), object)).To(Succeed())
 	return object
 }
 
@@ -77,7 +77,8 @@ func (ns *Namespace) pods(labels client.MatchingLabels) []corev1.Pod {
 	return pods.Items
 }
 
-func (ns *Namespace) key(name string) client.ObjectKey {
+// Key names an object in the namespace.
+func (ns *Namespace) Key(name string) client.ObjectKey {
 	return client.ObjectKey{Namespace: ns.Name, Name: name}
 }
 

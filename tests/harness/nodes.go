@@ -28,7 +28,7 @@ func (k *Kube) Signal(pod corev1.Pod, signal Signal) {
 	})
 	Expect(i).NotTo(Equal(-1), "%s has no container yet", pod.Name)
 	id := strings.TrimPrefix(pod.Status.ContainerStatuses[i].ContainerID, "containerd://")
-	k.lab("on", pod.Spec.NodeName, "ctr", "--namespace=k8s.io", "tasks", "kill", "--signal", string(signal), id)
+	k.OnNode(pod.Spec.NodeName, "ctr", "--namespace=k8s.io", "tasks", "kill", "--signal", string(signal), id)
 }
 
 // CutOff unplugs a node of the lab, and returns what plugs it in again. Its pods go on running.
@@ -53,6 +53,11 @@ func (k *Kube) NodesBut(node string) []string {
 	return strings.Fields(k.Kubectl("get", "nodes", "-l", "kubernetes.io/hostname!="+node, "-o", "jsonpath={.items[*].metadata.name}"))
 }
 
-func (k *Kube) lab(args ...string) {
-	output(exec.CommandContext(k.ctx, inProject("tests/lab/lab"), args...))
+// OnNode runs a command on a node of the lab, even one that is cut off, and returns what it printed.
+func (k *Kube) OnNode(node string, command ...string) string {
+	return k.lab(append([]string{"on", node}, command...)...)
+}
+
+func (k *Kube) lab(args ...string) string {
+	return output(exec.CommandContext(k.ctx, InProject("tests/lab/lab"), args...))
 }

@@ -99,7 +99,7 @@ func (o *Operator) Pods() []corev1.Pod {
 func (o *Operator) Leader() (leader corev1.Pod) {
 	o.ns.eventually(func(g Gomega) {
 		var lease coordinationv1.Lease
-		g.Expect(o.ns.Get(o.ns.ctx, o.ns.key(leaseName), &lease)).To(Succeed())
+		g.Expect(o.ns.Get(o.ns.ctx, o.ns.Key(leaseName), &lease)).To(Succeed())
 		holder, _, _ := strings.Cut(ptr.Deref(lease.Spec.HolderIdentity, ""), "_")
 		pods := o.Pods()
 		i := slices.IndexFunc(pods, func(pod corev1.Pod) bool { return pod.Name == holder && IsReady(pod) })
