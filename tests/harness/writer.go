@@ -137,11 +137,14 @@ func (w *Writer) missing(client *redis.Client, acknowledged []int64) (int, error
 	if err != nil && !errors.Is(err, redis.Nil) {
 		return 0, err
 	}
-	missing := 0
-	for _, n := range acknowledged {
+	return unset(bits, acknowledged), nil
+}
+
+func unset(bits []byte, positions []int64) (count int) {
+	for _, n := range positions {
 		if n/8 >= int64(len(bits)) || bits[n/8]&(0x80>>(n%8)) == 0 {
-			missing++
+			count++
 		}
 	}
-	return missing, nil
+	return count
 }

@@ -1,0 +1,95 @@
+// Bench times rolls, creation and failovers on real pods, and prints a table in Markdown.
+package main
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"runtime"
+	"time"
+
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+
+	"holdfast.dev/holdfast/tests/harness"
+)
+
+func main() {
+	runs := flag.Uint("runs", 5, "how often to take each measurement")
+	flag.Parse()
+	harness.Main("bench", func(ns *harness.Namespace) {
+		b := bench{ns: ns, operator: ns.Install(harness.ReadBundle(ns.LoadImages()), harness.OwnNamespace)}
+		for run := range *runs {
+			fmt.Fprintf(os.Stderr, "run %d of %d\n", run+1, *runs)
+			b.run(fmt.Sprintf("cache-%d", run))
+		}
+		fmt.Printf("\nValkey, three members with volumes, on %d CPUs; %d runs\n\n", runtime.NumCPU(), *runs)
+		b.print(os.Stdout)
+	})
+}
+
+type bench struct {
+	table
+	ns       *harness.Namespace
+	operator *harness.Operator
+}
+
+// Each run has a new cluster, so that no crash meets the kubelet's back-off from an earlier one.
+func (b *bench) run(name string) {
+	floor := floor(b.ns)
+	b.add("Floor: three replicas of a bare StatefulSet replaced in turn", "s", floor.Seconds())
+
+	start := time.Now()
+	c := b.ns.NewCluster(name, "").AwaitReady()
+	b.add("Creation, until healthy", "s", time.Since(start).Seconds())
+
+	b.roll(c, floor)
+	b.crash(c, "Primary's process killed", func(primary corev1.Pod) func() {
+		b.ns.Signal(primary, harness.SIGKILL)
+		return func() {} // the kubelet mends it
+	})
+	b.cutOff(c, "Primary's node cut off", false)
+	b.cutOff(c, "Primary's node cut off, with the operator's leader on it", true)
+
+	b.ns.Kubectl("delete", "stc", name, "--cascade=foreground")
+}
+
+func (b *bench) roll(c *harness.Cluster, floor time.Duration) {
+	writer, start := c.StartWriter(), time.Now()
+	c.Roll(c.RequestRestart)
+	took, writes := time.Since(start), writer.Stop()
+	b.add("Roll of three pods", "s", took.Seconds())
+	b.add("Roll, as a multiple of the floor", "x", took.Seconds()/floor.Seconds())
+	b.add("Roll: longest write gap", "ms", float64(writes.LongestGap.Milliseconds()))
+	b.add("Roll: writes failed", "", float64(writes.Failed))
+	b.add("Roll: acknowledged writes lost", "", float64(writes.Lost))
+}
+
+func (b *bench) cutOff(c *harness.Cluster, label string, withLeader bool) {
+	node := c.Primary().Spec.NodeName
+	others := b.ns.NodesBut(node)
+	if withLeader {
+		b.operator.LeadFrom(node, others[0])
+	} else {
+		b.operator.LeadFrom(others[0], others[1])
+	}
+	b.crash(c, label, func(corev1.Pod) func() { return b.ns.CutOff(node) })
+}
+
+// crash times a fault from just before it is caused, so the figures err on the long side.
+func (b *bench) crash(c *harness.Cluster, label string, cause func(primary corev1.Pod) (mend func())) {
+	old, writer := c.Primary(), c.StartWriter()
+	writer.AwaitMore(500)
+
+	start := time.Now()
+	mend := cause(old)
+	defer mend()
+	c.AwaitWritable()
+	took, writes := time.Since(start), writer.Stop()
+	mend()
+	Expect(c.AwaitReady().Primary().Name).NotTo(Equal(old.Name), "there should have been a failover")
+
+	b.add(label+": until a new connection can write", "s", took.Seconds())
+	b.add(label+": a stock client's write gap", "s", writes.LongestGap.Seconds())
+	b.add(label+": acknowledged writes lost", "", float64(writes.Lost))
+}
