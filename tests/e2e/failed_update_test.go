@@ -7,14 +7,14 @@ import (
 	. "github.com/onsi/gomega"
 
 	"holdfast.dev/holdfast/api/v1alpha1"
-	. "holdfast.dev/holdfast/tests/harness"
+	"holdfast.dev/holdfast/tests/harness"
 )
 
 var _ = Describe("A bad edit", Label("failed-update"), func() {
 	var (
-		cache   *Cluster
-		history *History
-		writer  *Writer
+		cache   *harness.Cluster
+		history *harness.History
+		writer  *harness.Writer
 	)
 	BeforeEach(func() {
 		ns, _ := withOwnOperator("bad-edit")
@@ -46,7 +46,7 @@ var _ = Describe("A bad edit", Label("failed-update"), func() {
 		stall(bad, "RolledBack", cause)
 
 		Eventually(cache.Pods).Should(And(HaveLen(3), HaveEach(And(
-			Satisfy(IsReady), HaveField("Labels", HaveKeyWithValue(v1alpha1.RevisionLabel, completed)),
+			Satisfy(harness.IsReady), HaveField("Labels", HaveKeyWithValue(v1alpha1.RevisionLabel, completed)),
 		))))
 		Consistently(history.Deleted).Should(HaveLen(2), "the failed revision is not tried again")
 		correct(good)
@@ -54,13 +54,13 @@ var _ = Describe("A bad edit", Label("failed-update"), func() {
 		Entry("when no node can hold it",
 			"resources: {requests: {memory: 100Ti}}", "Insufficient memory", "resources: {requests: {memory: 64Mi}}"),
 		Entry("when its image does not exist",
-			"image: 'valkey/valkey:no-such-tag'", "(?i)pull.*no-such-tag", "image: '"+OtherValkeyImage+"'"),
+			"image: 'valkey/valkey:no-such-tag'", "(?i)pull.*no-such-tag", "image: '"+harness.OtherValkeyImage+"'"),
 		Entry("when a setting crashes the server",
 			"config: {databases: none}", "couldn't be parsed into an integer", "config: {databases: 4}"),
 	)
 
 	It("halts where a new image has opened the data, and its correction gets through", func() {
-		stall("image: '"+OtherValkeyImage+"', config: {databases: none}", "Halted", "couldn't be parsed into an integer")
+		stall("image: '"+harness.OtherValkeyImage+"', config: {databases: none}", "Halted", "couldn't be parsed into an integer")
 
 		Consistently(history.Deleted).Should(HaveLen(1), "the old image is not started on those files")
 		correct("config: {databases: 4}")
@@ -72,6 +72,6 @@ var _ = Describe("A bad edit", Label("failed-update"), func() {
 			HaveField("State.Waiting", And(Not(BeNil()), HaveField("Reason", BeElementOf("ErrImagePull", "ImagePullBackOff")))),
 		))))
 
-		correct("image: '" + OtherValkeyImage + "'")
+		correct("image: '" + harness.OtherValkeyImage + "'")
 	})
 })

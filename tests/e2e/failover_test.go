@@ -9,13 +9,13 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 
-	. "holdfast.dev/holdfast/tests/harness"
+	"holdfast.dev/holdfast/tests/harness"
 )
 
 // longerThanFailover is more than the silence after which a primary that is cut off is replaced.
 const longerThanFailover = 12 * time.Second
 
-func expectToStayReplicas(c *Cluster, replicas []corev1.Pod) {
+func expectToStayReplicas(c *harness.Cluster, replicas []corev1.Pod) {
 	GinkgoHelper()
 	Consistently(func(g Gomega) {
 		for _, replica := range replicas {
@@ -26,8 +26,8 @@ func expectToStayReplicas(c *Cluster, replicas []corev1.Pod) {
 
 var _ = Describe("A primary", Label("failover"), func() {
 	var (
-		ns       *Namespace
-		operator *Operator
+		ns       *harness.Namespace
+		operator *harness.Operator
 	)
 	BeforeEach(func() { ns, operator = withOwnOperator("failover") })
 
@@ -41,20 +41,20 @@ var _ = Describe("A primary", Label("failover"), func() {
 		Expect(c.AwaitReady().Primary().Name).NotTo(Equal(primary.Name))
 		Expect(data.Report()).To(loseNothing())
 		Expect(data.MissingFrom(primary)).To(BeZero())
-		Expect(history.Restarts()).To(Equal(OnceEach(primary)))
+		Expect(history.Restarts()).To(Equal(harness.OnceEach(primary)))
 		GinkgoWriter.Println("writes:", writer.Stop())
 	},
 		Entry("on Valkey", ""),
-		Entry("on Redis", Label("redis"), "{engine: Redis, image: '"+RedisImage+"'}"),
+		Entry("on Redis", Label("redis"), "{engine: Redis, image: '"+harness.RedisImage+"'}"),
 	)
 
 	It("that is slow keeps its role", func() {
 		c := ns.NewCluster("cache", "").AwaitReady()
 		primary, replicas, history, writer := c.Primary(), c.Replicas(), c.Watch(), c.StartWriter()
 
-		ns.Signal(primary, SIGSTOP)
+		ns.Signal(primary, harness.SIGSTOP)
 		expectToStayReplicas(c, replicas)
-		ns.Signal(primary, SIGCONT)
+		ns.Signal(primary, harness.SIGCONT)
 
 		Expect(c.AwaitReady().Primary().Name).To(Equal(primary.Name))
 		Expect(writer.Stop()).To(loseNothing())
@@ -69,7 +69,7 @@ var _ = Describe("A primary", Label("failover"), func() {
 
 		Expect(c.AwaitReady().Primary().Name).NotTo(Equal(primary.Name))
 		Expect(writer.Stop()).To(loseAndFailNothing())
-		Expect(history.Restarts()).To(Equal(OnceEach(primary)))
+		Expect(history.Restarts()).To(Equal(harness.OnceEach(primary)))
 	})
 
 	It("that comes back empty while the operator is paused is a source for nobody", func() {

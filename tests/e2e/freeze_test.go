@@ -10,11 +10,11 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 
 	"holdfast.dev/holdfast/api/v1alpha1"
-	. "holdfast.dev/holdfast/tests/harness"
+	"holdfast.dev/holdfast/tests/harness"
 )
 
 // expectUpgradeHeld upgrades the operator under a writer, and expects it to touch nothing and say what it holds.
-func expectUpgradeHeld(ns *Namespace, operator *Operator, c *Cluster) v1alpha1.Held {
+func expectUpgradeHeld(ns *harness.Namespace, operator *harness.Operator, c *harness.Cluster) v1alpha1.Held {
 	GinkgoHelper()
 	// A StatefulSet's status moves its resourceVersion, so there the generation stands for the spec.
 	versions := func() string {
@@ -28,7 +28,7 @@ func expectUpgradeHeld(ns *Namespace, operator *Operator, c *Cluster) v1alpha1.H
 	operator.Upgrade(bundle.Next())
 
 	held := c.AwaitHeld()
-	Expect(held.Changes).To(ContainElement(ContainSubstring(NextSetting)))
+	Expect(held.Changes).To(ContainElement(ContainSubstring(harness.NextSetting)))
 	Expect(held.IntroducedBy).To(ContainSubstring(bundle.Next().CSV.Spec.Version.String()))
 	Consistently(history.Restarts).Should(BeEmpty())
 	Expect(versions()).To(Equal(before))
@@ -39,11 +39,11 @@ func expectUpgradeHeld(ns *Namespace, operator *Operator, c *Cluster) v1alpha1.H
 
 var _ = Describe("An operator that renders pods differently", Label("freeze"), Ordered, func() {
 	var (
-		ns                    *Namespace
-		operator              *Operator
-		cache, lone, eager    *Cluster
+		ns                    *harness.Namespace
+		operator              *harness.Operator
+		cache, lone, eager    *harness.Cluster
 		held                  v1alpha1.Held
-		loneSince, eagerSince *History
+		loneSince, eagerSince *harness.History
 	)
 	BeforeAll(func() {
 		ns, operator = withOwnOperator("freeze")
@@ -68,7 +68,7 @@ var _ = Describe("An operator that renders pods differently", Label("freeze"), O
 	It("rolls a cluster whose operatorChanges is Apply, once", func() {
 		Eventually(eager.Pods).Should(HaveEach(haveNextSetting()))
 		Expect(eager.AwaitReady().Status().Held).To(BeNil())
-		Expect(eagerSince.Restarts()).To(Equal(OnceEach(eager.Pods()...)))
+		Expect(eagerSince.Restarts()).To(Equal(harness.OnceEach(eager.Pods()...)))
 	})
 
 	It("releases nothing when the cluster is scaled", func() {
@@ -82,12 +82,12 @@ var _ = Describe("An operator that renders pods differently", Label("freeze"), O
 		history, replica := cache.Watch(), cache.Replicas()[0]
 		cache.DeletePod(replica)
 		expectStillHeld()
-		Expect(history.Restarts()).To(Equal(OnceEach(replica)))
+		Expect(history.Restarts()).To(Equal(harness.OnceEach(replica)))
 	})
 
 	DescribeTable("rebuilds the StatefulSet from the log, and restarts no pod", func(kubectl ...string) {
 		history, writer := cache.Watch(), cache.StartWriter()
-		before := Fetch(ns, "cache", &appsv1.StatefulSet{}).Spec
+		before := harness.Fetch(ns, "cache", &appsv1.StatefulSet{}).Spec
 
 		ns.Kubectl(kubectl...)
 
@@ -113,7 +113,7 @@ var _ = Describe("An operator that renders pods differently", Label("freeze"), O
 
 		Expect(lone.Pods()).To(HaveEach(haveNextSetting()))
 		Expect(lone.Status().Held).To(BeNil())
-		Expect(loneSince.Restarts()).To(Equal(OnceEach(lone.Pods()...)))
+		Expect(loneSince.Restarts()).To(Equal(harness.OnceEach(lone.Pods()...)))
 		Expect(data.Report()).To(loseNothing())
 	})
 

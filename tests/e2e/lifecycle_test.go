@@ -10,22 +10,22 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"holdfast.dev/holdfast/api/v1alpha1"
-	. "holdfast.dev/holdfast/tests/harness"
+	"holdfast.dev/holdfast/tests/harness"
 )
 
-func volumeSizes(ns *Namespace, c *Cluster) (sizes []string) {
+func volumeSizes(ns *harness.Namespace, c *harness.Cluster) (sizes []string) {
 	for _, pod := range c.Pods() {
-		sizes = append(sizes, Fetch(ns, "data-"+pod.Name, &corev1.PersistentVolumeClaim{}).Status.Capacity.Storage().String())
+		sizes = append(sizes, harness.Fetch(ns, "data-"+pod.Name, &corev1.PersistentVolumeClaim{}).Status.Capacity.Storage().String())
 	}
 	return sizes
 }
 
 var _ = Describe("A cluster keeps its data", Label("lifecycle"), Ordered, func() {
 	var (
-		ns       *Namespace
-		operator *Operator
-		cache    *Cluster
-		data     *Writer
+		ns       *harness.Namespace
+		operator *harness.Operator
+		cache    *harness.Cluster
+		data     *harness.Writer
 	)
 	BeforeAll(func() {
 		ns, operator = withOwnOperator("lifecycle")
@@ -75,12 +75,12 @@ var _ = Describe("A cluster keeps its data", Label("lifecycle"), Ordered, func()
 	})
 
 	It("and its password when it is deleted and created again", func() {
-		password := Fetch(ns, "cache-auth", &corev1.Secret{}).Data
+		password := harness.Fetch(ns, "cache-auth", &corev1.Secret{}).Data
 		ns.Kubectl("delete", "stc/cache")
 		Eventually(cache.Pods).Should(BeEmpty())
 
 		cache = ns.NewCluster("cache", "").AwaitReady()
-		Expect(Fetch(ns, "cache-auth", &corev1.Secret{}).Data).To(Equal(password))
+		Expect(harness.Fetch(ns, "cache-auth", &corev1.Secret{}).Data).To(Equal(password))
 	})
 
 	// A restore makes the resource anew, and brings the rest back with no owners.
@@ -93,18 +93,18 @@ var _ = Describe("A cluster keeps its data", Label("lifecycle"), Ordered, func()
 		operator.Start()
 
 		cache.AwaitReady()
-		Expect(metav1.IsControlledBy(Fetch(ns, "cache", &corev1.Service{}), cache.Get())).To(BeTrue())
-		Expect(metav1.IsControlledBy(Fetch(ns, "cache", &appsv1.StatefulSet{}), cache.Get())).To(BeTrue())
+		Expect(metav1.IsControlledBy(harness.Fetch(ns, "cache", &corev1.Service{}), cache.Get())).To(BeTrue())
+		Expect(metav1.IsControlledBy(harness.Fetch(ns, "cache", &appsv1.StatefulSet{}), cache.Get())).To(BeTrue())
 		Consistently(history.Restarts).Should(BeEmpty())
 
-		expectCleanRoll(cache, func() { cache.Edit("image: %s", OtherValkeyImage) })
-		Expect(cache.Pods()).To(HaveEach(WithTransform(database, HaveField("Image", OtherValkeyImage))))
+		expectCleanRoll(cache, func() { cache.Edit("image: %s", harness.OtherValkeyImage) })
+		Expect(cache.Pods()).To(HaveEach(WithTransform(database, HaveField("Image", harness.OtherValkeyImage))))
 	})
 })
 
 // The lab's stand-in for a storage driver does the growing.
 var _ = Describe("Volumes", Label("lifecycle", "volumes"), Ordered, func() {
-	var ns *Namespace
+	var ns *harness.Namespace
 	BeforeAll(func() { ns, _ = withOwnOperator("volumes") })
 
 	It("grow with no restart, and later members get the new size", func() {

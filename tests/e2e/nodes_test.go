@@ -8,18 +8,18 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	. "holdfast.dev/holdfast/tests/harness"
+	"holdfast.dev/holdfast/tests/harness"
 )
 
 // An operator for all namespaces would compete with every other, and a node's fault reaches every pod on it.
 var _ = Describe("An operator for all namespaces", Label("all-namespaces"), Serial, Ordered, func() {
 	var (
-		home, ns *Namespace
-		operator *Operator
+		home, ns *harness.Namespace
+		operator *harness.Operator
 	)
 	BeforeAll(func() {
 		home = newNamespace("operators")
-		operator = home.Install(bundle, AllNamespaces)
+		operator = home.Install(bundle, harness.AllNamespaces)
 	})
 	BeforeEach(func() { ns = newNamespace("databases") })
 
@@ -45,7 +45,7 @@ var _ = Describe("An operator for all namespaces", Label("all-namespaces"), Seri
 		uncordon() // its volume is on that node
 		c.AwaitReady()
 		Expect(writer.Stop()).To(loseAndFailNothing())
-		Expect(history.Restarts()).To(Equal(OnceEach(primary)))
+		Expect(history.Restarts()).To(Equal(harness.OnceEach(primary)))
 	})
 
 	It("keeps the only copy of ephemeral data from a drain until there is another", Label("nodes", "drain"), func(ctx SpecContext) {

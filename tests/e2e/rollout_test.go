@@ -10,14 +10,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	. "holdfast.dev/holdfast/tests/harness"
+	"holdfast.dev/holdfast/tests/harness"
 )
 
 var _ = Describe("A rollout", Label("rollout"), Ordered, func() {
 	var (
-		ns       *Namespace
-		operator *Operator
-		cache    *Cluster
+		ns       *harness.Namespace
+		operator *harness.Operator
+		cache    *harness.Cluster
 	)
 	BeforeAll(func() {
 		ns, operator = withOwnOperator("rollout")
@@ -41,12 +41,12 @@ var _ = Describe("A rollout", Label("rollout"), Ordered, func() {
 		Eventually(history.Deleted).Should(HaveLen(1))
 
 		cache.Edit("rollout: {paused: true}")
-		Eventually(cache.Pods).Should(And(HaveLen(len(pods)), HaveEach(Satisfy(IsReady))))
+		Eventually(cache.Pods).Should(And(HaveLen(len(pods)), HaveEach(Satisfy(harness.IsReady))))
 		Consistently(history.Deleted).Should(HaveLen(1))
 
 		cache.Edit("rollout: {paused: false}")
 		cache.AwaitReady()
-		Expect(history.Restarts()).To(Equal(OnceEach(pods...)))
+		Expect(history.Restarts()).To(Equal(harness.OnceEach(pods...)))
 	})
 
 	It("runs in a namespace that is at its quota of pods", func() {
@@ -70,7 +70,7 @@ var _ = Describe("A rollout", Label("rollout"), Ordered, func() {
 			DeferCleanup(member.Close)
 			Expect(member.ConfigGet(ctx, "maxmemory").Result()).To(HaveKeyWithValue("maxmemory", strconv.Itoa(128<<20)))
 		}
-		Expect(history.Restarts()).To(Equal(OnceEach(old...)))
+		Expect(history.Restarts()).To(Equal(harness.OnceEach(old...)))
 		Expect(writer.Stop()).To(loseAndFailNothing())
 	})
 })
@@ -80,6 +80,6 @@ var _ = DescribeTable("A roll loses and fails no write", Label("rollout"), func(
 	c := ns.NewCluster("cache", spec).AwaitReady()
 	expectCleanRoll(c, c.RequestRestart)
 },
-	Entry("on Redis", Label("redis"), "{engine: Redis, image: '"+RedisImage+"'}"),
+	Entry("on Redis", Label("redis"), "{engine: Redis, image: '"+harness.RedisImage+"'}"),
 	Entry("with two members and no volumes", "{replicas: 2, storage: {ephemeral: true}}"),
 )

@@ -12,12 +12,12 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 
-	. "holdfast.dev/holdfast/tests/harness"
+	"holdfast.dev/holdfast/tests/harness"
 )
 
 var (
-	kube   *Kube
-	bundle Bundle
+	kube   *harness.Kube
+	bundle harness.Bundle
 )
 
 func TestEndToEnd(t *testing.T) {
@@ -29,13 +29,13 @@ func TestEndToEnd(t *testing.T) {
 }
 
 var _ = SynchronizedBeforeSuite(func() []byte {
-	return []byte(Connect(context.Background()).LoadImages())
+	return []byte(harness.Connect(context.Background()).LoadImages())
 }, func(operatorImage []byte) {
-	kube, bundle = Connect(context.Background()), ReadBundle(string(operatorImage))
+	kube, bundle = harness.Connect(context.Background()), harness.ReadBundle(string(operatorImage))
 })
 
 // newNamespace lasts as long as the spec, or as the Ordered container if it is called in BeforeAll.
-func newNamespace(prefix string) *Namespace {
+func newNamespace(prefix string) *harness.Namespace {
 	ns := kube.NewNamespace(prefix)
 	DeferCleanup(func() {
 		if CurrentSpecReport().Failed() {
@@ -47,9 +47,9 @@ func newNamespace(prefix string) *Namespace {
 }
 
 // withOwnOperator gives specs an operator that they can upgrade or kill while others run beside them.
-func withOwnOperator(prefix string) (*Namespace, *Operator) {
+func withOwnOperator(prefix string) (*harness.Namespace, *harness.Operator) {
 	ns := newNamespace(prefix)
-	return ns, ns.Install(bundle, OwnNamespace)
+	return ns, ns.Install(bundle, harness.OwnNamespace)
 }
 
 func loseNothing() OmegaMatcher { return HaveField("Lost", BeZero()) }
@@ -61,11 +61,11 @@ func loseAndFailNothing() OmegaMatcher {
 func database(pod corev1.Pod) corev1.Container { return pod.Spec.Containers[0] }
 
 func haveNextSetting() OmegaMatcher {
-	return WithTransform(database, HaveField("Env", ContainElement(HaveField("Name", NextSetting))))
+	return WithTransform(database, HaveField("Env", ContainElement(HaveField("Name", harness.NextSetting))))
 }
 
 // expectCleanRoll makes a change under a writer, and expects all that a roll promises.
-func expectCleanRoll(c *Cluster, change func()) {
+func expectCleanRoll(c *harness.Cluster, change func()) {
 	GinkgoHelper()
 	pods, primary := c.Pods(), c.Primary()
 	history, writer := c.Watch(), c.StartWriter()
@@ -75,7 +75,7 @@ func expectCleanRoll(c *Cluster, change func()) {
 	writes := writer.Stop()
 	GinkgoWriter.Println("writes:", writes)
 	Expect(writes).To(loseAndFailNothing())
-	Expect(history.Restarts()).To(Equal(OnceEach(pods...)))
+	Expect(history.Restarts()).To(Equal(harness.OnceEach(pods...)))
 	Expect(history.Deleted()[len(pods)-1]).To(Equal(primary.Name), "the primary goes last")
 	Expect(history.MostDown()).To(Equal(1))
 }
