@@ -65,7 +65,10 @@ func (p patch[T]) apply(original T) (patched T, err error) {
 		data, err = strategicpatch.StrategicMergePatch(data, p.data, original)
 	}
 	if err == nil {
-		err = json.Unmarshal(data, &patched)
+		// A merge leaves a directive in place where it has nothing to act on.
+		decoder := json.NewDecoder(bytes.NewReader(data))
+		decoder.DisallowUnknownFields()
+		err = decoder.Decode(&patched)
 	}
 	if err != nil {
 		return patched, invalid(p.path, "%v", err)
@@ -126,7 +129,7 @@ func conformObject(value any, t reflect.Type, path *field.Path) (any, error) {
 			sets[key] = set
 		}
 	}
-	if how, directed := object[directive]; directed && (how == "delete" || len(object) == 1) {
+	if object[directive] == "delete" {
 		return nil, nil
 	}
 	return sets, nil
@@ -134,8 +137,9 @@ func conformObject(value any, t reflect.Type, path *field.Path) (any, error) {
 
 func conformEntry(key string, value any, t reflect.Type, path *field.Path) (any, error) {
 	if key == directive {
-		if value != "replace" && value != "delete" {
-			return nil, invalid(path.Child(key), "must be replace or delete")
+		// A merge would silently drop a map that replaces one that is not there.
+		if value != "delete" {
+			return nil, invalid(path.Child(key), "must be delete, or replace as a list item of its own; null removes a key from a map")
 		}
 		return nil, nil
 	}
@@ -167,14 +171,20 @@ func conformList(value any, item reflect.Type, mergeKey string, path *field.Path
 	}
 	var sets []any
 	for i, value := range list {
-		if value == nil {
+		object, _ := value.(map[string]any)
+		switch {
+		case value == nil:
 			return nil, field.Required(path.Index(i), "a list has no empty items")
+		case mergeKey == "" && object[directive] != nil:
+			return nil, field.Forbidden(path.Index(i).Child(directive), "this list is always replaced whole")
+		case object[directive] == "replace" && len(object) == 1:
+			continue
 		}
 		set, err := conform(value, item, path.Index(i))
 		if err != nil {
 			return nil, err
 		}
-		if object, _ := value.(map[string]any); mergeKey != "" && object[mergeKey] == nil && object[directive] != "replace" {
+		if mergeKey != "" && object[mergeKey] == nil {
 			return nil, field.Required(path.Index(i).Child(mergeKey), "items of this list are merged by it")
 		}
 		if set != nil {

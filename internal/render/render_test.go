@@ -2,6 +2,7 @@ package render_test
 
 import (
 	"encoding/json"
+	"flag"
 	"fmt"
 	"strings"
 	"testing"
@@ -16,6 +17,14 @@ import (
 	"holdfast.dev/holdfast/internal/engine/valkey"
 	"holdfast.dev/holdfast/internal/render"
 )
+
+func TestMain(m *testing.M) {
+	// A default, which -rapid.seed overrides.
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		panic(err)
+	}
+	m.Run()
+}
 
 // specOf returns the smallest valid spec, with the fields of text laid over it.
 func specOf(g Gomega, text string) v1alpha1.StatefulClusterSpec {
@@ -236,6 +245,8 @@ func TestBadInputNamesItsField(t *testing.T) {
 		{db(`resources: {limits: {cpu: "1e999999999"}}`), inPod + `containers[0].resources.limits[cpu]: Invalid value`},
 		{db(`$patch: remove`), inPod + `containers[0].$patch: Invalid value`},
 		{pod(`tolerations: {key: a}`), inPod + `tolerations: Invalid value: must be a list`},
+		{pod(`nodeSelector: {$patch: replace, a: b}`), inPod + `nodeSelector.$patch: Invalid value`},
+		{pod(`tolerations: [{$patch: replace}]`), inPod + `tolerations[0].$patch: Forbidden`},
 		{pod(`containers: [null]`), inPod + `containers[0]: Required value`},
 		{pod(`containers: [{image: x}]`), inPod + `containers[0].name: Required value`},
 		{pod(`containers: [{name: valkey}]`), inPod + `containers[valkey].image: Required value: a container that you add`},
@@ -332,6 +343,32 @@ func TestRenderingIsPureAndIgnoresWhatReachesNoPod(t *testing.T) {
 		spec.Stopped, spec.Rollout.Paused = rapid.Bool().Draw(t, "stopped"), rapid.Bool().Draw(t, "paused")
 		spec.Storage.Size, spec.Storage.StorageClassName = v1alpha1.Quantity(rapid.String().Draw(t, "size")), new("fast")
 		g.Expect(outcome()).To(Equal(first))
+	})
+}
+
+func TestNoMixOfDirectivesBreaksTheDatabaseContainer(t *testing.T) {
+	list := func(items ...string) *rapid.Generator[string] {
+		return rapid.Map(rapid.SliceOfN(rapid.SampledFrom(items), 0, 4), func(drawn []string) string {
+			return "[" + strings.Join(drawn, ", ") + "]"
+		})
+	}
+	envs := list(`{name: A}`, `{name: B, value: b}`, `{name: A, $patch: delete}`, `{$patch: replace}`, `{name: HOLDFAST_OPERATOR_PASSWORD}`)
+	ours := mustRender(NewWithT(t), "", "").Content.Pod.Spec.Containers[0]
+	rapid.Check(t, func(t *rapid.T) {
+		g := NewWithT(t)
+		env := envs.Draw(t, "env")
+		containers := list(`{name: db, env: `+env+`}`, `{name: a, image: a, env: `+env+`}`, `{name: db}`, `{name: b, image: b}`,
+			`{name: a, $patch: delete}`, `{name: db, $patch: delete}`, `{$patch: replace}`).Draw(t, "containers")
+		rendering, err := tryRender(g, `spec: {containers: [{name: a, image: a, env: [{name: A}, {name: A}]}]}`,
+			`podTemplate: {spec: {containers: `+containers+`}}`)
+		if err != nil {
+			g.Expect(err.Error()).To(HavePrefix("spec.podTemplate"))
+			return
+		}
+		db := rendering.Content.Pod.Spec.Containers[0]
+		g.Expect(db.Env).To(ContainElements(ours.Env))
+		db.Env = ours.Env
+		g.Expect(db).To(Equal(ours))
 	})
 }
 

@@ -1,3 +1,4 @@
+// Package valkey renders and drives Valkey and Redis servers.
 package valkey
 
 import (
