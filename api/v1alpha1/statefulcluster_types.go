@@ -115,6 +115,7 @@ const (
 // +kubebuilder:validation:XValidation:rule="has(self.size) || (has(self.ephemeral) && self.ephemeral)",message="set storage.size, or storage.ephemeral: true"
 type Storage struct {
 	// Size of each member's volume. It can grow, with no restart, where the storage class allows.
+	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:validation:XIntOrString
 	// +optional
 	Size Quantity `json:"size,omitempty"`

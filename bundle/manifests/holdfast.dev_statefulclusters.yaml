@@ -209,7 +209,6 @@ spec:
                     description: Size of each member's volume. It can grow, with no
                       restart, where the storage class allows.
                     x-kubernetes-int-or-string: true
-                    x-kubernetes-preserve-unknown-fields: true
                   storageClassName:
                     description: StorageClassName is the class of the volumes. Without
                       it, the default class is used.

@@ -1,0 +1,96 @@
+package controllers
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"holdfast.dev/holdfast/api/v1alpha1"
+	"holdfast.dev/holdfast/internal/revision"
+)
+
+func (p *pass) readLog(ctx context.Context) error {
+	var list appsv1.ControllerRevisionList
+	if err := p.list(ctx, &list, v1alpha1.LogLabel); err != nil {
+		return err
+	}
+	p.entries = make(map[int64]*appsv1.ControllerRevision, len(list.Items))
+	decoded := make(map[types.UID]*revision.Entry, len(list.Items))
+	for i := range list.Items {
+		object := &list.Items[i]
+		if !p.owns(object) && len(object.OwnerReferences) > 0 {
+			// Its log is being deleted in no order, so what is left may end on an old entry.
+			p.doomed = append(p.doomed, object)
+			continue
+		}
+		entry := p.memory.entries[object.UID]
+		if entry == nil {
+			entry = revision.Decode(object.Revision, object.Data.Raw)
+		}
+		p.entries[entry.Sequence], decoded[object.UID] = object, entry
+		p.snapshot.Log = append(p.snapshot.Log, entry)
+		p.snapshot.Ownerless = p.snapshot.Ownerless || !p.owns(object)
+	}
+	p.memory.entries = decoded
+	slices.SortFunc(p.snapshot.Log, func(a, b *revision.Entry) int { return cmp.Compare(a.Sequence, b.Sequence) })
+	return nil
+}
+
+// appendEntry fails with AlreadyExists if the log has moved on since it was read.
+func (p *pass) appendEntry(ctx context.Context, entry *revision.Entry) error {
+	for _, object := range p.doomed {
+		if err := client.IgnoreNotFound(p.remove(ctx, object)); err != nil {
+			return err
+		}
+	}
+	object := &appsv1.ControllerRevision{
+		ObjectMeta: p.metaFor(fmt.Sprintf("%s-log-%d", p.cluster.Name, entry.Sequence)),
+		Revision:   entry.Sequence,
+		Data:       runtime.RawExtension{Raw: entry.Encode()},
+	}
+	// It lacks the group label, so no StatefulSet can take it for one of its own revisions.
+	metav1.SetMetaDataLabel(&object.ObjectMeta, v1alpha1.LogLabel, "true")
+	metav1.SetMetaDataLabel(&object.ObjectMeta, v1alpha1.RevisionLabel, string(entry.Revision.ID))
+	return p.Client.Create(ctx, object)
+}
+
+func (p *pass) adoptLog(ctx context.Context) error {
+	for _, object := range p.entries {
+		if !p.owns(object) {
+			if err := p.patch(ctx, object, func() { object.OwnerReferences = p.withOwner(nil, true) }); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// runningRevisions returns what the StatefulSet and its pods say that they are, where there is no log to tell.
+func (p *pass) runningRevisions() []revision.Revision {
+	if len(p.snapshot.Log) > 0 {
+		return nil
+	}
+	var carriers []*metav1.ObjectMeta
+	if p.set != nil && p.set.DeletionTimestamp == nil {
+		carriers = append(carriers, &p.set.Spec.Template.ObjectMeta)
+	}
+	for _, seat := range p.seats {
+		if seat.pod != nil && seat.pod.DeletionTimestamp == nil {
+			carriers = append(carriers, &seat.pod.ObjectMeta)
+		}
+	}
+	var running []revision.Revision
+	for _, carrier := range carriers {
+		if its, err := revision.Unpack(carrier.Annotations[packedAnnotation]); err == nil {
+			running = append(running, its)
+		}
+	}
+	return running
+}

@@ -1,0 +1,169 @@
+package controllers
+
+import (
+	"context"
+	"net/netip"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"holdfast.dev/holdfast/api/v1alpha1"
+	"holdfast.dev/holdfast/internal/engine"
+	"holdfast.dev/holdfast/internal/plan"
+)
+
+// A member's record, and the last image that ran on its claim. They are stored data.
+const (
+	epochAnnotation    = "holdfast.dev/epoch"
+	standingAnnotation = "holdfast.dev/standing"
+	openedByAnnotation = "holdfast.dev/opened-by"
+)
+
+// maxOrdinal keeps a stray name from making a group of millions.
+const maxOrdinal = 1 << 12
+
+// seat holds the objects of one ordinal. Either may be nil.
+type seat struct {
+	pod   *corev1.Pod
+	claim *corev1.PersistentVolumeClaim
+}
+
+// recordKeeper returns the object that lasts as long as the member's data, or nil.
+func (s seat) recordKeeper() (client.Object, *metav1.ObjectMeta) {
+	switch {
+	case s.claim != nil:
+		return s.claim, &s.claim.ObjectMeta
+	case s.pod != nil:
+		return s.pod, &s.pod.ObjectMeta
+	default:
+		return nil, nil
+	}
+}
+
+// readMembers reads claims after pods. They are made in the other order, so no pod seems to lack its claim.
+func (p *pass) readMembers(ctx context.Context) error {
+	var pods corev1.PodList
+	if err := p.list(ctx, &pods, v1alpha1.GroupLabel); err != nil {
+		return err
+	}
+	var claims corev1.PersistentVolumeClaimList
+	if err := p.list(ctx, &claims, v1alpha1.ClusterLabel); err != nil {
+		return err
+	}
+	for i := range pods.Items {
+		p.seatOf(pods.Items[i].Name).pod = &pods.Items[i]
+	}
+	for i := range claims.Items {
+		if name, isData := strings.CutPrefix(claims.Items[i].Name, claimPrefix); isData {
+			p.seatOf(name).claim = &claims.Items[i]
+		}
+	}
+	p.snapshot.Members = make([]plan.Member, len(p.seats))
+	for ordinal, seat := range p.seats {
+		m := plan.Member{ID: plan.MemberID(p.cluster.Name, ordinal)}
+		if _, keeper := seat.recordKeeper(); keeper != nil {
+			m.Record.Epoch, _ = strconv.ParseInt(keeper.Annotations[epochAnnotation], 10, 64) // 0 where there is none
+			m.Record.Standing = engine.Standing(keeper.Annotations[standingAnnotation])
+		}
+		if seat.pod != nil {
+			m.Pod = podOf(seat.pod, p.owns(seat.pod))
+		}
+		if seat.claim != nil {
+			m.Claim = claimOf(seat.claim, m.Record)
+		}
+		p.snapshot.Members[ordinal] = m
+	}
+	return nil
+}
+
+// seatOf returns the seat of the pod of that name. A name that is no member's gets a seat that nobody sees.
+func (p *pass) seatOf(name string) *seat {
+	ordinal, err := strconv.Atoi(strings.TrimPrefix(name, p.cluster.Name+"-"))
+	if err != nil || ordinal < 0 || ordinal > maxOrdinal || engine.ID(name) != plan.MemberID(p.cluster.Name, ordinal) {
+		return &seat{}
+	}
+	for len(p.seats) <= ordinal {
+		p.seats = append(p.seats, seat{})
+	}
+	return &p.seats[ordinal]
+}
+
+func claimOf(claim *corev1.PersistentVolumeClaim, record engine.Record) *plan.Claim {
+	c := &plan.Claim{
+		Storage:  storageOf(claim),
+		Capacity: claim.Status.Capacity.Storage().Value(),
+		Blank:    claim.Spec.VolumeName == "" && claim.Spec.DataSource == nil && claim.Spec.DataSourceRef == nil && record.Epoch == 0,
+		Deleting: claim.DeletionTimestamp != nil,
+		OpenedBy: claim.Annotations[openedByAnnotation],
+	}
+	for _, condition := range claim.Status.Conditions {
+		c.Trouble = strings.TrimSuffix(string(condition.Type)+": "+condition.Message, ": ")
+	}
+	return c
+}
+
+// askServers reaches each pod as its own revision says. A member that has no address stays Down.
+func (p *pass) askServers(ctx context.Context) {
+	head := p.snapshot.Log.Head()
+	if head == nil {
+		return
+	}
+	p.endpoints.Members = map[engine.ID]engine.Endpoint{}
+	for ordinal, m := range p.snapshot.Members {
+		if m.Pod == nil || (m.Pod.RunningSince.IsZero() && (m.Pod.Terminating || !m.Pod.Started)) {
+			continue
+		}
+		address, err := netip.ParseAddr(p.seats[ordinal].pod.Status.PodIP)
+		if err != nil {
+			continue
+		}
+		content := &head.Revision.Content
+		if its := p.snapshot.Log.Find(m.Pod.Revision); its != nil {
+			content = &its.Content
+		}
+		p.endpoints.Members[m.ID] = engine.Endpoint{
+			Address:  netip.AddrPortFrom(address, uint16(content.Port)), //nolint:gosec // it is a port
+			Password: p.memory.secrets[content.Secrets.Operator].password,
+		}
+		if address.IsLoopback() {
+			p.endpoints.Service = netip.AddrPort{} // Kubernetes routes no Service to such an address
+		}
+	}
+	servers := p.engine.Driver.Observe(ctx, p.endpoints)
+	for i := range p.snapshot.Members {
+		m := &p.snapshot.Members[i]
+		if m.Server = servers[m.ID]; m.Server.Contact == engine.Unreachable && m.Pod.RunningSince.IsZero() {
+			m.Server.Contact = engine.Down // the kubelet has seen it end
+		}
+	}
+}
+
+func (p *pass) note(ctx context.Context, op engine.Note) error {
+	object, keeper := p.seatOf(string(op.Member)).recordKeeper()
+	if object == nil {
+		return nil
+	}
+	return p.patch(ctx, object, func() {
+		metav1.SetMetaDataAnnotation(keeper, epochAnnotation, strconv.FormatInt(op.Record.Epoch, 10))
+		metav1.SetMetaDataAnnotation(keeper, standingAnnotation, string(op.Record.Standing))
+	})
+}
+
+func (p *pass) mark(ctx context.Context, op plan.Mark) error {
+	pod := p.seatOf(string(op.Member)).pod
+	return p.patch(ctx, pod, func() {
+		if pod.Labels[v1alpha1.RevisionLabel] != string(op.Marks.Revision) {
+			setRevision(&pod.ObjectMeta, p.snapshot.Log.Find(op.Marks.Revision))
+		}
+		if delete(pod.Labels, v1alpha1.RoleLabel); op.Marks.Role != "" {
+			pod.Labels[v1alpha1.RoleLabel] = string(op.Marks.Role)
+		}
+		p.setLone(&pod.ObjectMeta, op.Marks.Lone)
+		if op.Marks.Owned && !p.owns(pod) {
+			pod.OwnerReferences = p.withOwner(pod.OwnerReferences, false)
+		}
+	})
+}

@@ -1,0 +1,50 @@
+package controllers
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"holdfast.dev/holdfast/api/v1alpha1"
+	"holdfast.dev/holdfast/internal/plan"
+	"holdfast.dev/holdfast/internal/revision"
+)
+
+// memory is what one pass over a cluster saves the next from working out again. Nothing depends on it lasting.
+type memory struct {
+	cluster types.UID
+
+	// entries are the log's, decoded, by the UID of their objects.
+	entries map[types.UID]*revision.Entry
+	// decision is what revision.Decide made of decided.
+	decision revision.Decision
+	decided  decisionKey
+	// unknownFields is what the last read past the cache found in the spec.
+	unknownFields string
+
+	secrets map[string]secret
+	// published holds, for each object around the pods, the state in which it was found to be right.
+	published map[string]publication
+
+	setback        *plan.Problem
+	handoverFailed time.Time
+}
+
+type decisionKey struct {
+	generation int64
+	head       *revision.Entry
+	requests   revision.Requests
+}
+
+// memoryOf needs no lock on what it returns, as no two passes over one cluster overlap.
+func (r *Reconciler) memoryOf(cluster *v1alpha1.StatefulCluster) *memory {
+	key := client.ObjectKeyFromObject(cluster)
+	stored, _ := r.memories.Load(key)
+	if m, found := stored.(*memory); found && m.cluster == cluster.UID {
+		return m
+	}
+	m := &memory{cluster: cluster.UID, secrets: map[string]secret{}, published: map[string]publication{}}
+	r.memories.Store(key, m)
+	return m
+}

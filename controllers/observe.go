@@ -1,0 +1,207 @@
+package controllers
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"holdfast.dev/holdfast/api/v1alpha1"
+	"holdfast.dev/holdfast/internal/plan"
+	"holdfast.dev/holdfast/internal/render"
+	"holdfast.dev/holdfast/internal/revision"
+)
+
+// source is where a pass reads from.
+type source int
+
+const (
+	fromCache source = iota
+	fromAPI
+)
+
+// objects are a cluster's objects as a pass read them. Acting on one brings it up to date.
+type objects struct {
+	cluster *v1alpha1.StatefulCluster
+	// set is nil where it does not exist.
+	set *appsv1.StatefulSet
+	// seats are indexed by ordinal.
+	seats []seat
+	// entries are those of the log, by sequence number.
+	entries map[int64]*appsv1.ControllerRevision
+	// doomed are entries of a deleted cluster of the same name, which the garbage collector is removing.
+	doomed       []*appsv1.ControllerRevision
+	surroundings []surrounding
+}
+
+// observe takes a snapshot of a cluster and plans from it. Its error is NotFound for a cluster that is gone or going.
+func (r *Reconciler) observe(ctx context.Context, key client.ObjectKey, from source) (*pass, error) {
+	p := &pass{Reconciler: r, source: from}
+	if err := p.readCluster(ctx, key); err != nil {
+		return nil, err
+	}
+	// The log is read after the StatefulSet, so that it is never the older of the two and no template goes back.
+	for _, read := range []func(context.Context) error{p.readSet, p.readMembers, p.readLog, p.readSurroundings, p.readNewNames} {
+		if err := read(ctx); err != nil {
+			return nil, fmt.Errorf("observe: %w", err)
+		}
+	}
+	p.decide()
+	p.readSecrets(ctx)
+	p.askServers(ctx)
+	p.tryPod(ctx)
+
+	s := &p.snapshot
+	s.Now, s.Operator = time.Now(), plan.Operator{Version: r.Version, Since: r.since()}
+	s.Cluster, s.UnknownFields, s.Topology = p.cluster, p.memory.unknownFields, p.engine.Topology
+	s.Setback, s.HandoverFailed = p.memory.setback, p.memory.handoverFailed
+	p.plan = plan.Next(s)
+	return p, nil
+}
+
+func (p *pass) readCluster(ctx context.Context, key client.ObjectKey) error {
+	p.cluster = &v1alpha1.StatefulCluster{}
+	if p.source == fromCache {
+		if err := p.Client.Get(ctx, key, p.cluster); err != nil {
+			return err
+		}
+		p.memory = p.memoryOf(p.cluster)
+	} else if err := p.readClusterStrictly(ctx, key); err != nil {
+		return err
+	}
+	if p.cluster.DeletionTimestamp != nil {
+		return apierrors.NewNotFound(schema.GroupResource{}, key.Name)
+	}
+	return nil
+}
+
+// readClusterStrictly notices fields that a newer CRD admits, which a typed read would silently drop.
+func (p *pass) readClusterStrictly(ctx context.Context, key client.ObjectKey) error {
+	raw := &unstructured.Unstructured{}
+	raw.SetGroupVersionKind(v1alpha1.StatefulClusterKind)
+	if err := p.APIReader.Get(ctx, key, raw); err != nil {
+		return err
+	}
+	err := runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(raw.Object, p.cluster, true)
+	strict, isStrict := runtime.AsStrictDecodingError(err)
+	if err != nil && !isStrict {
+		return err
+	}
+	var unknown []string
+	if isStrict {
+		for _, err := range strict.Errors() {
+			if strings.Contains(err.Error(), `"spec.`) {
+				unknown = append(unknown, err.Error())
+			}
+		}
+	}
+	p.memory = p.memoryOf(p.cluster)
+	p.memory.unknownFields = strings.Join(unknown, ", ")
+	return nil
+}
+
+func (p *pass) reader() client.Reader {
+	if p.source == fromCache {
+		return p.Client
+	}
+	return p.APIReader
+}
+
+// get reads one of the cluster's objects, and reports whether it exists and is the cluster's to manage.
+func (p *pass) get(ctx context.Context, name string, into client.Object) (bool, error) {
+	if err := p.reader().Get(ctx, client.ObjectKey{Namespace: p.cluster.Namespace, Name: name}, into); err != nil {
+		return false, client.IgnoreNotFound(err)
+	}
+	if !p.mayManage(into) {
+		p.snapshot.Taken = describe(into)
+		return false, nil
+	}
+	return true, nil
+}
+
+// list reads the objects that have the cluster's label, and one more.
+func (p *pass) list(ctx context.Context, into client.ObjectList, label string) error {
+	var selector client.ListOption = client.MatchingLabels{v1alpha1.ClusterLabel: p.cluster.Name}
+	if p.source == fromCache {
+		selector = client.MatchingFields{byCluster: p.cluster.Name}
+	}
+	return p.reader().List(ctx, into, client.InNamespace(p.cluster.Namespace), selector, client.HasLabels{label})
+}
+
+// readNewNames looks for strangers under the names of members that are about to be created.
+func (p *pass) readNewNames(ctx context.Context) error {
+	if p.source == fromCache {
+		return nil
+	}
+	first := 0
+	if p.set != nil {
+		first = int(*p.set.Spec.Replicas)
+	}
+	for ordinal := first; ordinal < int(p.cluster.Spec.Replicas); ordinal++ {
+		name, pod := string(plan.MemberID(p.cluster.Name, ordinal)), &corev1.Pod{}
+		err := p.APIReader.Get(ctx, client.ObjectKey{Namespace: p.cluster.Namespace, Name: name}, pod)
+		if err == nil && !p.labelled(pod) {
+			p.snapshot.Taken = describe(pod)
+		}
+		if err = client.IgnoreNotFound(err); err == nil && !p.cluster.Spec.Storage.Ephemeral {
+			_, err = p.get(ctx, claimPrefix+name, &corev1.PersistentVolumeClaim{})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// decide asks the freeze, unless nothing that it goes by has changed.
+func (p *pass) decide() {
+	log, spec := p.snapshot.Log, p.cluster.Spec
+	// Running servers are of the engine that the log names, whatever the spec has been edited to.
+	p.engine = p.Engines[spec.Engine]
+	if head := log.Head(); head != nil {
+		p.engine = p.Engines[cmp.Or(head.Spec.Engine, spec.Engine)]
+	}
+	if p.engine.Topology == nil {
+		p.snapshot.Log, p.memory.unknownFields = nil, fmt.Sprintf("unknown engine %q", spec.Engine)
+		return
+	}
+	key := decisionKey{generation: p.cluster.Generation, head: log.Head(), requests: revision.Requests{
+		Restart:        p.cluster.Annotations[v1alpha1.RestartAnnotation],
+		ApplyHeld:      p.cluster.Annotations[v1alpha1.ApplyHeldAnnotation],
+		RolloutRestart: p.rolloutRestart(),
+	}}
+	// The log's older entries matter too, and a cache may show them late.
+	if key != p.memory.decided || key.head == nil || p.source == fromAPI {
+		p.memory.decided, p.memory.decision = key, revision.Decide(revision.Input{
+			Cluster: p.cluster.UID, Generation: p.cluster.Generation, Spec: spec, Requests: key.requests,
+			Log: log, Running: p.runningRevisions(), Operator: p.Version, Render: p.render, Live: p.engine.Renderer.Live,
+		})
+	}
+	p.snapshot.Decision = p.memory.decision
+}
+
+func (p *pass) render(spec v1alpha1.StatefulClusterSpec) (render.Rendering, error) {
+	e, known := p.Engines[spec.Engine]
+	if !known {
+		return render.Rendering{}, field.Invalid(field.NewPath("spec", "engine"), spec.Engine, "needs a newer operator")
+	}
+	return p.Environment.Render(e.Renderer, p.cluster.Name, spec)
+}
+
+// problem describes an error from the API server.
+func problem(err error) *plan.Problem {
+	return &plan.Problem{
+		Message: err.Error(),
+		Lasting: apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err),
+	}
+}

@@ -1,0 +1,94 @@
+package controllers
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/selection"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+
+	"holdfast.dev/holdfast/api/v1alpha1"
+)
+
+// workers is high because a pass mostly waits, and waits a whole second for a server that is cut off.
+const workers = 64
+
+// byCluster indexes the cache by the cluster label.
+const byCluster = "cluster"
+
+// watched maps each kind that the operator makes to the label which its own objects carry.
+func watched() map[client.Object]string {
+	return map[client.Object]string{
+		&appsv1.ControllerRevision{}:    v1alpha1.LogLabel,
+		&appsv1.StatefulSet{}:           v1alpha1.ClusterLabel,
+		&corev1.Pod{}:                   v1alpha1.ClusterLabel,
+		&corev1.PersistentVolumeClaim{}: v1alpha1.ClusterLabel,
+		&corev1.Service{}:               v1alpha1.ClusterLabel,
+		&policyv1.PodDisruptionBudget{}: v1alpha1.ClusterLabel,
+		&networkingv1.NetworkPolicy{}:   v1alpha1.ClusterLabel,
+	}
+}
+
+// CacheOptions returns a cache of the operator's own objects alone, in the given namespaces or else in all.
+func CacheOptions(namespaces []string) cache.Options {
+	options := cache.Options{
+		ByObject:                    map[client.Object]cache.ByObject{},
+		DefaultTransform:            slim,
+		ReaderFailOnMissingInformer: true,
+		// Only what has been read past the cache is ever changed.
+		DefaultUnsafeDisableDeepCopy: new(true),
+	}
+	for kind, label := range watched() {
+		has, _ := labels.NewRequirement(label, selection.Exists, nil) // the labels are valid constants
+		options.ByObject[kind] = cache.ByObject{Label: labels.NewSelector().Add(*has)}
+	}
+	if len(namespaces) > 0 {
+		options.DefaultNamespaces = map[string]cache.Config{}
+		for _, namespace := range namespaces {
+			options.DefaultNamespaces[namespace] = cache.Config{}
+		}
+	}
+	return options
+}
+
+// slim drops the bulk that no snapshot reads.
+func slim(item any) (any, error) {
+	switch object := item.(type) {
+	case *corev1.Pod:
+		object.Spec = corev1.PodSpec{NodeName: object.Spec.NodeName}
+	case *appsv1.StatefulSet:
+		object.Spec.Template.Spec = corev1.PodSpec{}
+	}
+	return cache.TransformStripManagedFields()(item)
+}
+
+// SetupWithManager has the manager run the reconciler.
+func (r *Reconciler) SetupWithManager(ctx context.Context, manager ctrl.Manager) error {
+	r.since = sync.OnceValue(time.Now)
+	builder := ctrl.NewControllerManagedBy(manager).
+		For(&v1alpha1.StatefulCluster{}).
+		WithOptions(controller.Options{MaxConcurrentReconciles: workers})
+	for kind := range watched() {
+		err := manager.GetFieldIndexer().IndexField(ctx, kind, byCluster, func(object client.Object) []string {
+			return []string{object.GetLabels()[v1alpha1.ClusterLabel]}
+		})
+		if err != nil {
+			return err
+		}
+		// By label and not by owner, since claims and restored objects have none.
+		builder.Watches(kind, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, object client.Object) []ctrl.Request {
+			return []ctrl.Request{{NamespacedName: client.ObjectKey{Namespace: object.GetNamespace(), Name: object.GetLabels()[v1alpha1.ClusterLabel]}}}
+		}))
+	}
+	return builder.Complete(r)
+}

@@ -1,0 +1,161 @@
+package controllers
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"holdfast.dev/holdfast/api/v1alpha1"
+	"holdfast.dev/holdfast/internal/engine"
+	"holdfast.dev/holdfast/internal/plan"
+	"holdfast.dev/holdfast/internal/revision"
+)
+
+const (
+	// generationAnnotation holds the StatefulSet's generation as of the operator's last write. Any other means an edit.
+	// Comparing specs instead would trip over whatever a server or a webhook adds or drops.
+	generationAnnotation = "holdfast.dev/generation"
+	// packedAnnotation holds a pod's revision, whole.
+	packedAnnotation      = "holdfast.dev/packed-revision"
+	restartedAtAnnotation = "kubectl.kubernetes.io/restartedAt"
+	claimPrefix           = engine.DataVolume + "-"
+)
+
+func (p *pass) readSet(ctx context.Context) error {
+	set := &appsv1.StatefulSet{}
+	if found, err := p.get(ctx, p.cluster.Name, set); !found {
+		return err
+	}
+	p.set = set
+	p.snapshot.Set = &plan.Set{
+		Shape: plan.Shape{
+			Revision: revision.ID(set.Labels[v1alpha1.RevisionLabel]),
+			Replicas: int(*set.Spec.Replicas),
+			Lone:     set.Spec.Template.Annotations[engine.LoneAnnotation] != "",
+		},
+		Edited:   set.Annotations[generationAnnotation] != strconv.FormatInt(set.Generation, 10) || !p.owns(set) || !p.labelled(set),
+		Observed: set.Status.ObservedGeneration == set.Generation,
+		Deleting: set.DeletionTimestamp != nil,
+	}
+	for i := range set.Spec.VolumeClaimTemplates {
+		p.snapshot.Set.Storage = storageOf(&set.Spec.VolumeClaimTemplates[i])
+	}
+	return nil
+}
+
+func storageOf(claim *corev1.PersistentVolumeClaim) plan.Storage {
+	return plan.Storage{Bytes: claim.Spec.Resources.Requests.Storage().Value(), Class: ptr.Deref(claim.Spec.StorageClassName, plan.DefaultClass)}
+}
+
+// rolloutRestart returns what `kubectl rollout restart` has added to the template, which counts as a restart request.
+func (p *pass) rolloutRestart() string {
+	if p.set == nil {
+		return ""
+	}
+	value := p.set.Spec.Template.Annotations[restartedAtAnnotation]
+	if its := p.snapshot.Log.Find(p.snapshot.Set.Revision); its != nil && its.Content.Pod.Annotations[restartedAtAnnotation] == value {
+		return "" // the user's own pod template put it there
+	}
+	return value
+}
+
+func (p *pass) groupLabels() map[string]string {
+	return map[string]string{v1alpha1.ClusterLabel: p.cluster.Name, v1alpha1.GroupLabel: p.cluster.Name}
+}
+
+func (p *pass) podTemplate(r *revision.Revision, lone bool) corev1.PodTemplateSpec {
+	template := r.Content.Pod.DeepCopy()
+	template.Labels = labels.Merge(template.Labels, p.groupLabels())
+	metav1.SetMetaDataAnnotation(&template.ObjectMeta, engine.ConfigAnnotation, r.Content.Config.File())
+	setRevision(&template.ObjectMeta, r)
+	p.setLone(&template.ObjectMeta, lone)
+	return *template
+}
+
+func setRevision(pod *metav1.ObjectMeta, r *revision.Revision) {
+	metav1.SetMetaDataLabel(pod, v1alpha1.RevisionLabel, string(r.ID))
+	metav1.SetMetaDataAnnotation(pod, packedAnnotation, r.Pack())
+}
+
+func (p *pass) setLone(pod *metav1.ObjectMeta, lone bool) {
+	if delete(pod.Annotations, engine.LoneAnnotation); lone {
+		metav1.SetMetaDataAnnotation(pod, engine.LoneAnnotation, string(plan.MemberID(p.cluster.Name, 0)))
+	}
+}
+
+// setSpec is Parallel and OnDelete: pods come back with no operator, and only the operator picks who restarts.
+func (p *pass) setSpec(shape plan.Shape) appsv1.StatefulSetSpec {
+	spec := appsv1.StatefulSetSpec{
+		Replicas:            new(int32(shape.Replicas)), //nolint:gosec // the schema bounds replicas
+		Selector:            &metav1.LabelSelector{MatchLabels: p.groupLabels()},
+		ServiceName:         p.cluster.Name + "-members",
+		PodManagementPolicy: appsv1.ParallelPodManagement,
+		UpdateStrategy:      appsv1.StatefulSetUpdateStrategy{Type: appsv1.OnDeleteStatefulSetStrategyType},
+		Template:            p.podTemplate(p.snapshot.Log.Find(shape.Revision), shape.Lone),
+	}
+	if shape.Storage == (plan.Storage{}) {
+		return spec
+	}
+	claim := corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Name: engine.DataVolume}, Spec: corev1.PersistentVolumeClaimSpec{
+		AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
+		Resources:   corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: plan.Quantity(shape.Storage.Bytes)}},
+	}}
+	if shape.Storage.Class != plan.DefaultClass {
+		claim.Spec.StorageClassName = &shape.Storage.Class
+	}
+	spec.VolumeClaimTemplates = []corev1.PersistentVolumeClaim{claim}
+	return spec
+}
+
+func (p *pass) applySet(ctx context.Context, shape plan.Shape) error {
+	set, spec := &appsv1.StatefulSet{ObjectMeta: p.metaFor(p.cluster.Name)}, p.setSpec(shape)
+	if p.set != nil {
+		set = p.set.DeepCopy()
+		spec.VolumeClaimTemplates = set.Spec.VolumeClaimTemplates
+		if was := p.snapshot.Set; !was.Edited && was.Revision == shape.Revision && was.Lone == shape.Lone {
+			spec.Template = set.Spec.Template
+		}
+	}
+	set.Spec, set.OwnerReferences = spec, p.withOwner(set.OwnerReferences, true)
+	set.Labels = labels.Merge(set.Labels, labels.Set{v1alpha1.ClusterLabel: p.cluster.Name, v1alpha1.RevisionLabel: string(shape.Revision)})
+	if p.set == nil {
+		metav1.SetMetaDataAnnotation(&set.ObjectMeta, generationAnnotation, "1")
+		return p.Client.Create(ctx, set)
+	}
+	// Only the server knows whether this write will count as a new generation.
+	trial := set.DeepCopy()
+	if err := p.Client.Update(ctx, trial, client.DryRunAll); err != nil {
+		return err
+	}
+	metav1.SetMetaDataAnnotation(&set.ObjectMeta, generationAnnotation, strconv.FormatInt(trial.Generation, 10))
+	return p.Client.Update(ctx, set)
+}
+
+// tryPod has the API server judge a pod of the target before the StatefulSet gets its template.
+// A StatefulSet accepts templates whose pods admission then refuses, and by then a pod would be gone.
+func (p *pass) tryPod(ctx context.Context) {
+	head, set := p.snapshot.Log.Head(), p.snapshot.Set
+	if p.source == fromCache || head == nil || head.Foreign || (set != nil && set.Revision == head.Revision.ID) {
+		return
+	}
+	template := p.podTemplate(&head.Revision, false)
+	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
+	pod.Namespace, pod.Name = p.cluster.Namespace, p.cluster.Name+"-dry-run"
+	if !slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == engine.DataVolume }) {
+		pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: engine.DataVolume, VolumeSource: corev1.VolumeSource{
+			PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claimPrefix + p.cluster.Name},
+		}})
+	}
+	// A rollout needs no room for one more pod.
+	if err := p.Client.Create(ctx, pod, client.DryRunAll); err != nil && !strings.Contains(err.Error(), "exceeded quota") {
+		p.snapshot.Refusal = problem(err)
+	}
+}

@@ -1,0 +1,128 @@
+package valkey
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"syscall"
+
+	"holdfast.dev/holdfast/internal/engine"
+)
+
+// Driver implements engine.Driver for Valkey and Redis.
+type Driver struct{}
+
+// Observe implements engine.Driver.
+func (Driver) Observe(ctx context.Context, at engine.Endpoints) map[engine.ID]engine.Server {
+	var (
+		servers = make(map[engine.ID]engine.Server, len(at.Members))
+		lock    sync.Mutex
+		asking  sync.WaitGroup
+	)
+	for id, endpoint := range at.Members {
+		asking.Go(func() {
+			server := observe(ctx, endpoint, at)
+			lock.Lock()
+			defer lock.Unlock()
+			servers[id] = server
+		})
+	}
+	asking.Wait()
+	return servers
+}
+
+func observe(ctx context.Context, endpoint engine.Endpoint, at engine.Endpoints) engine.Server {
+	c, err := dial(ctx, endpoint)
+	switch {
+	case errors.Is(err, syscall.ECONNREFUSED):
+		return engine.Server{Contact: engine.Down, Error: "connection refused"}
+	case err != nil:
+		return engine.Server{Contact: engine.Unreachable, Error: "it cannot be reached"}
+	}
+	defer c.close()
+	fields, err := c.info(ctx)
+	if err != nil {
+		return engine.Server{Contact: engine.Silent, Error: steadyText(err)}
+	}
+	return fields.server(at)
+}
+
+// Do implements engine.Driver.
+func (Driver) Do(ctx context.Context, at engine.Endpoints, op engine.Op) error {
+	with := func(id engine.ID, use func(*conn) error) error {
+		endpoint, known := at.Members[id]
+		if !known {
+			return fmt.Errorf("%s has no address", id)
+		}
+		c, err := dial(ctx, endpoint)
+		if err != nil {
+			return err
+		}
+		defer c.close()
+		return use(c)
+	}
+	switch op := op.(type) {
+	case engine.Promote:
+		return with(op.Member, func(c *conn) error { return c.promote(ctx, op.Process) })
+	case engine.Follow:
+		return with(op.Member, func(c *conn) error { return c.follow(ctx, at.Members[op.Member], at.Members[op.Primary]) })
+	case engine.Handover:
+		return with(op.From, func(from *conn) error {
+			return with(op.To, func(to *conn) error { return handOver(ctx, at, op, from, to) })
+		})
+	case engine.CancelHandover:
+		return with(op.Member, func(c *conn) error { return c.cancelHandover(ctx) })
+	case engine.Disconnect:
+		return with(op.Member, func(c *conn) error { return c.disconnect(ctx) })
+	case engine.Fence:
+		return with(op.Member, func(c *conn) error { return c.fence(ctx, op.On) })
+	default:
+		return fmt.Errorf("a Valkey or Redis server cannot %s", op)
+	}
+}
+
+func (c *conn) promote(ctx context.Context, process string) error {
+	fields, err := c.info(ctx)
+	if err != nil {
+		return err
+	}
+	if fields["run_id"] != process {
+		return errors.New("it has restarted since it was chosen")
+	}
+	return c.do(ctx, []any{"REPLICAOF", "NO", "ONE"})
+}
+
+// follow parks the server if primary is the zero Endpoint.
+func (c *conn) follow(ctx context.Context, self, primary engine.Endpoint) error {
+	fields, err := c.info(ctx)
+	if err != nil {
+		return err
+	}
+	replicaOf := []any{"REPLICAOF", "127.0.0.1", 0}
+	if primary.Address.IsValid() {
+		replicaOf = []any{"REPLICAOF", primary.Address.Addr().String(), primary.Address.Port()}
+	}
+	if err := c.do(ctx, announce(self), replicaOf); err != nil || !fields.primary() {
+		return err
+	}
+	return c.disconnect(ctx)
+}
+
+// announce has a replica tell its primary its address, which a mesh or NAT would otherwise hide.
+func announce(self engine.Endpoint) []any {
+	return []any{"CONFIG", "SET", "replica-announce-ip", self.Address.Addr().String()}
+}
+
+// disconnect also lifts any pause, under which a replica shows its link as up and applies nothing.
+func (c *conn) disconnect(ctx context.Context) error {
+	return c.do(ctx, []any{"CLIENT", "KILL", "TYPE", "normal"}, []any{"CLIENT", "KILL", "TYPE", "pubsub"}, []any{"CLIENT", "UNPAUSE"})
+}
+
+func (c *conn) fence(ctx context.Context, on bool) error {
+	replicas := 0
+	if on {
+		replicas = 1
+	}
+	return c.do(ctx, []any{"CONFIG", "SET", "min-replicas-to-write", replicas})
+}

@@ -1,0 +1,127 @@
+package plan
+
+import (
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
+
+	"holdfast.dev/holdfast/api/v1alpha1"
+	"holdfast.dev/holdfast/internal/engine"
+	"holdfast.dev/holdfast/internal/revision"
+)
+
+const (
+	defaultProgressDeadline = 10 * time.Minute
+	minVolumeBytes          = 1 << 20
+	maxVolumeBytes          = 1 << 60
+)
+
+var (
+	storagePath  = field.NewPath("spec", "storage")
+	sizePath     = storagePath.Child("size")
+	deadlinePath = field.NewPath("spec", "rollout", "progressDeadline")
+)
+
+// obstacle says why this operator must leave the cluster's objects as they are.
+func (p *planner) obstacle() *engine.Wait {
+	switch {
+	case p.head != nil && p.head.Foreign:
+		return engine.Waitf(NewerOperatorNeeded, "entry %d of the revision log is from a newer operator; this one only keeps the database serving", p.head.Sequence)
+	case p.UnknownFields != "":
+		return engine.Waitf(NewerOperatorNeeded, "the spec is for a newer operator (%s); this one only keeps the database serving", p.UnknownFields)
+	case p.Taken != "":
+		return engine.Waitf(NameTaken, "metadata.name: %s exists and is not this cluster's; remove it, or label it %s=%s to have it adopted",
+			p.Taken, v1alpha1.ClusterLabel, p.Cluster.Name)
+	default:
+		return nil
+	}
+}
+
+// rejection says why the spec in the resource must not enter the log. The last one that did stays in force.
+func (p *planner) rejection() *engine.Wait {
+	next := p.Decision.Next
+	if next != nil && next.Cause == revision.Adopted {
+		return nil // it records what is there, whatever the spec says
+	}
+	err := p.Decision.Invalid
+	if err == nil && next != nil {
+		err = p.checkSpec(&next.Spec)
+	}
+	if err != nil {
+		return engine.Waitf(InvalidSpec, "%s", err)
+	}
+	if next != nil && !next.Revision.Content.Secrets.Generated {
+		return p.secretWait(next.Revision.Content.Secrets.Clients, next.Revision.Content.Secrets)
+	}
+	return nil
+}
+
+// checkSpec checks the fields that no renderer sees, and the edits that existing data forbids.
+func (p *planner) checkSpec(spec *v1alpha1.StatefulClusterSpec) error {
+	if _, err := progressDeadline(spec); err != nil {
+		return err
+	}
+	storage, err := storageOf(spec)
+	if err != nil || p.head == nil {
+		return err
+	}
+	const anotherCluster = "; create another cluster and move the data"
+	if p.completed != nil && spec.Engine != p.head.Spec.Engine {
+		return field.Forbidden(field.NewPath("spec", "engine"), fmt.Sprintf("cannot change from %s, which may have written what %s cannot read", p.head.Spec.Engine, spec.Engine)+anotherCluster)
+	}
+	if p.completed != nil && spec.Storage.Ephemeral != p.head.Spec.Storage.Ephemeral {
+		return field.Forbidden(storagePath.Child("ephemeral"), "cannot change once the cluster has run"+anotherCluster)
+	}
+	before := p.storage()
+	for _, m := range p.members {
+		switch c := m.Claim; {
+		case c == nil || c.Blank || spec.Storage.Ephemeral:
+		case storage.Bytes < before.Bytes && storage.Bytes < c.Bytes && c.Bytes <= c.Capacity:
+			return field.Forbidden(sizePath, fmt.Sprintf("volumes cannot shrink, and that of %s has %s", m.ID, bytes(c.Bytes)))
+		case storage.Class != before.Class && storage.Class != DefaultClass && storage.Class != c.Class:
+			return field.Forbidden(storagePath.Child("storageClassName"), fmt.Sprintf("a volume cannot change its class, and that of %s has %q", m.ID, c.Class)+anotherCluster)
+		}
+	}
+	return nil
+}
+
+func storageOf(spec *v1alpha1.StatefulClusterSpec) (Storage, error) {
+	if spec.Storage.Ephemeral {
+		if spec.Storage.Size != "" || spec.Storage.StorageClassName != nil {
+			return Storage{}, field.Forbidden(storagePath.Child("ephemeral"), "cannot be set together with size or storageClassName")
+		}
+		return Storage{}, nil
+	}
+	size, err := spec.Storage.Size.Parse(sizePath)
+	if err == nil && (size.CmpInt64(minVolumeBytes) < 0 || size.CmpInt64(maxVolumeBytes) > 0) {
+		err = field.Invalid(sizePath, spec.Storage.Size, "must be between 1Mi and 1Ei; mind the unit, as in 10Gi")
+	}
+	return Storage{Bytes: size.Value(), Class: ptr.Deref(spec.Storage.StorageClassName, DefaultClass)}, err
+}
+
+// storage is that of the spec in force, which was checked as it entered the log.
+func (p *planner) storage() Storage {
+	storage, _ := storageOf(&p.head.Spec)
+	return storage
+}
+
+func progressDeadline(spec *v1alpha1.StatefulClusterSpec) (time.Duration, error) {
+	if spec.Rollout.ProgressDeadline == "" {
+		return defaultProgressDeadline, nil
+	}
+	return spec.Rollout.ProgressDeadline.Parse(deadlinePath)
+}
+
+// Quantity returns a size in its shortest form.
+func Quantity(size int64) resource.Quantity {
+	binary, decimal := resource.NewQuantity(size, resource.BinarySI), resource.NewQuantity(size, resource.DecimalSI)
+	if len(decimal.String()) < len(binary.String()) {
+		return *decimal
+	}
+	return *binary
+}
+
+func bytes(size int64) string { return new(Quantity(size)).String() }

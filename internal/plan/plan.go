@@ -1,0 +1,153 @@
+// Package plan decides when things happen to a cluster. Next turns a snapshot into the actions to take,
+// a named reason for each pod that must wait, and the status to report. It is pure.
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"holdfast.dev/holdfast/api/v1alpha1"
+	"holdfast.dev/holdfast/internal/engine"
+	"holdfast.dev/holdfast/internal/revision"
+)
+
+// Plan is what to do about a snapshot.
+type Plan struct {
+	// Actions must come from a snapshot that was read past any cache.
+	Actions []engine.Action
+	Status  v1alpha1.StatefulClusterStatus
+	// Events tell of how Status differs from the cluster's. They are for when it has been stored.
+	Events []Event
+	// Recheck is when to look again, since a database sends no word of its changes.
+	Recheck time.Duration
+}
+
+// Event is something to tell the user.
+type Event struct {
+	Warning bool
+	Reason  engine.Reason
+	Message string
+}
+
+// Next returns the plan for a snapshot.
+func Next(s *Snapshot) Plan {
+	p := newPlanner(s)
+	p.heal()
+	if p.blocked = p.obstacle(); p.blocked == nil {
+		p.deploy()
+	}
+	return p.report()
+}
+
+// planner is a snapshot, what follows from it, and the plan so far.
+type planner struct {
+	*Snapshot
+	// head is the newest entry of the log. Its spec is the last that was accepted, and so the one in force.
+	head *revision.Entry
+	// completed is the last revision that every member ran in health, or nil.
+	completed *revision.Revision
+	// members are those that the group has or should have. The first wanted of them stay.
+	members []member
+	wanted  int
+	view    engine.View
+	health  engine.Health
+
+	actions []engine.Action
+	// blocked is why nothing but healing can be done.
+	blocked *engine.Wait
+	// rejected is why the spec in the resource is not accepted.
+	rejected *engine.Wait
+	// settling is true while the topology has work to do.
+	settling bool
+}
+
+// deploy plans all that needs the log. A new entry goes alone: the rest is planned from it once it is stored.
+func (p *planner) deploy() {
+	if next := p.nextEntry(); next != nil {
+		p.do(engine.Reason(next.Cause), describeEntry(next), Append{next})
+		return
+	}
+	if p.head != nil {
+		p.move()
+	}
+}
+
+// move plans the next steps towards the head of the log.
+func (p *planner) move() {
+	p.keepSurroundings()
+	p.keepVolumes()
+	if p.keepSet() && !p.head.Spec.Stopped {
+		p.scaleIn()
+	}
+	p.roll()
+}
+
+func (p *planner) nextEntry() *revision.Entry {
+	if p.rejected = p.rejection(); p.rejected == nil && p.Decision.Next != nil {
+		return p.Decision.Next
+	}
+	if p.head == nil {
+		return nil
+	}
+	if p.head.Completed != p.head.Sequence && p.rolledOut() {
+		return p.Log.Complete()
+	}
+	return p.stopFailedRollout()
+}
+
+func describeEntry(e *revision.Entry) string {
+	switch e.Cause {
+	case revision.Completed:
+		return fmt.Sprintf("every member runs revision %s", e.Revision.ID)
+	case revision.SpecObserved, revision.RolledBack, revision.Halted:
+		return "" // the first is no news, and the Stalled condition tells of the others
+	default:
+		return fmt.Sprintf("the target is revision %s", e.Revision.ID)
+	}
+}
+
+// keepSurroundings looks after what is not a pod. Nothing holds that back.
+func (p *planner) keepSurroundings() {
+	if p.Ownerless {
+		p.quietly(AdoptLog{})
+	}
+	for _, name := range p.secretsToGenerate() {
+		p.quietly(Generate{name})
+	}
+	if p.Unpublished {
+		p.quietly(Publish{})
+	}
+	var inUse []revision.ID
+	for _, m := range p.Members {
+		if m.Pod != nil {
+			inUse = append(inUse, m.Pod.Revision)
+		}
+	}
+	if p.Set != nil {
+		inUse = append(inUse, p.Set.Revision)
+	}
+	for _, entry := range p.Log.Surplus(inUse) {
+		p.quietly(Trim{entry.Sequence})
+	}
+}
+
+// do plans an action. With no message, the user is not told.
+func (p *planner) do(reason engine.Reason, message string, ops ...engine.Op) {
+	if message == "" {
+		reason = ""
+	}
+	p.actions = append(p.actions, engine.Action{Reason: reason, Message: message, Ops: ops})
+}
+
+func (p *planner) quietly(ops ...engine.Op) { p.do("", "", ops...) }
+
+// Has reports whether any of the actions has an op of type T.
+func Has[T engine.Op](actions ...engine.Action) bool {
+	return slices.ContainsFunc(actions, func(action engine.Action) bool {
+		return slices.ContainsFunc(action.Ops, func(op engine.Op) bool {
+			_, is := op.(T)
+			return is
+		})
+	})
+}

@@ -1,0 +1,60 @@
+package plan
+
+import "holdfast.dev/holdfast/internal/engine"
+
+// Why a cluster is Stalled.
+const (
+	InvalidSpec              engine.Reason = "InvalidSpec"
+	NameTaken                engine.Reason = "NameTaken"
+	NewerOperatorNeeded      engine.Reason = "NewerOperatorNeeded"
+	SecretMissing            engine.Reason = "SecretMissing"
+	PodRefused               engine.Reason = "PodRefused"
+	WriteRefused             engine.Reason = "WriteRefused"
+	RolledBack               engine.Reason = "RolledBack"
+	Halted                   engine.Reason = "Halted"
+	NeedsReplace             engine.Reason = "NeedsReplace"
+	ProgressDeadlineExceeded engine.Reason = "ProgressDeadlineExceeded"
+)
+
+// What a cluster is Reconciling.
+const (
+	Creating       engine.Reason = "Creating"
+	RollingOut     engine.Reason = "RollingOut"
+	Paused         engine.Reason = "Paused"
+	Scaling        engine.Reason = "Scaling"
+	Stopping       engine.Reason = "Stopping"
+	GrowingVolumes engine.Reason = "GrowingVolumes"
+	Repairing      engine.Reason = "Repairing"
+	Retrying       engine.Reason = "Retrying"
+)
+
+// What a member can be waiting for, besides what its topology names.
+const (
+	WaitPod           engine.Reason = "Pod"
+	WaitReadiness     engine.Reason = "Readiness"
+	WaitResume        engine.Reason = "Resume"
+	WaitRetry         engine.Reason = "NewRequestOrEdit"
+	WaitSecret        engine.Reason = "Secret"
+	WaitTemplate      engine.Reason = "Template"
+	WaitScaleIn       engine.Reason = "ScaleIn"
+	WaitTurn          engine.Reason = "Turn"
+	WaitReplicas      engine.Reason = "ReplicasFirst"
+	WaitOthersHealthy engine.Reason = "OthersHealthy"
+	WaitRoles         engine.Reason = "RolesSettled"
+	WaitHandover      engine.Reason = "Handover"
+	WaitBudget        engine.Reason = "DisruptionBudget"
+)
+
+// Reasons of events, and of conditions at rest.
+const (
+	Restarting       engine.Reason = "Restarting"
+	Refilling        engine.Reason = "Refilling"
+	Rebuilt          engine.Reason = "Rebuilt"
+	ChangesHeld      engine.Reason = "ChangesHeld"
+	ChangesStillHeld engine.Reason = "ChangesStillHeld"
+	RequestIgnored   engine.Reason = "RequestIgnored"
+	Healthy          engine.Reason = "Healthy"
+	Stopped          engine.Reason = "Stopped"
+	Writable         engine.Reason = "Writable"
+	NothingHeld      engine.Reason = "NothingHeld"
+)

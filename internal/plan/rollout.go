@@ -1,0 +1,193 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"holdfast.dev/holdfast/api/v1alpha1"
+	"holdfast.dev/holdfast/internal/engine"
+)
+
+const (
+	// listenGrace is how long a running container may take to open its port before it counts as serving nothing.
+	listenGrace = 30 * time.Second
+	// handoverBackoff spaces out handovers that fail, since each pauses writes.
+	handoverBackoff = 5 * time.Second
+)
+
+// rule says why an outdated pod must stay for now, or returns nil.
+type rule func(*planner, *member) *engine.Wait
+
+var (
+	// everyPodRules hold even for a pod that serves nothing.
+	everyPodRules = []rule{notHalted, notPaused, secretsExist, templateInPlace}
+	// servingPodRules protect the database. The topology has the last word after them.
+	servingPodRules = []rule{scaleInFirst, oneAtATime, replicasFirst, othersHealthy}
+)
+
+// roll replaces the outdated pods that may go, and gives each of the others its reason to wait.
+func (p *planner) roll() {
+	if p.head.Spec.Stopped {
+		return
+	}
+	for _, m := range p.queue() {
+		switch wait := p.check(everyPodRules, m); {
+		case wait != nil:
+			m.waiting = wait
+		case p.servesNothing(m):
+			p.do(Restarting, fmt.Sprintf("%s serves nothing, and is replaced with revision %s", m.ID, p.head.Revision.ID), Delete{m.ID})
+		case m.ordinal < p.wanted:
+			m.waiting = p.restart(m)
+		}
+	}
+}
+
+// queue returns the outdated members, those that the database would miss least first.
+func (p *planner) queue() []*member {
+	var queue []*member
+	for i := range slices.Backward(p.members) {
+		if m := &p.members[i]; m.present() && p.outdated(m) {
+			queue = append(queue, m)
+		}
+	}
+	worth := func(m *member) int {
+		switch {
+		case m.role == v1alpha1.Primary:
+			return 2
+		case m.ailing == nil:
+			return 1
+		default:
+			return 0
+		}
+	}
+	slices.SortStableFunc(queue, func(a, b *member) int { return cmp.Compare(worth(a), worth(b)) })
+	return queue
+}
+
+func (p *planner) check(rules []rule, m *member) *engine.Wait {
+	for _, rule := range rules {
+		if wait := rule(p, m); wait != nil {
+			return wait
+		}
+	}
+	return nil
+}
+
+// servesNothing takes two witnesses, the kubelet and the operator. A server that is loading or unknown is not this.
+func (p *planner) servesNothing(m *member) bool {
+	deaf := !m.Pod.RunningSince.IsZero() && p.Now.Sub(m.Pod.RunningSince) > listenGrace
+	return !m.Pod.Ready && m.Server.Contact == engine.Down && (m.Pod.Stuck || deaf)
+}
+
+func (p *planner) restart(m *member) *engine.Wait {
+	if wait := p.check(servingPodRules, m); wait != nil {
+		return wait
+	}
+	if wait := p.release(m, engine.Restart, func(heir *member) bool { return heir.present() && !p.outdated(heir) }); wait != nil {
+		return wait
+	}
+	message := fmt.Sprintf("%s restarts into revision %s", m.ID, p.head.Revision.ID)
+	if !m.Pod.Ready {
+		// It takes nothing from the budget, and would be refused if its siblings shared its fault.
+		p.do(Restarting, message, Delete{m.ID})
+		return nil
+	}
+	p.do(Restarting, message, Evict{m.ID})
+	return engine.Waitf(WaitBudget, "%s is to be evicted, as soon as the PodDisruptionBudget %s allows", m.ID, p.Cluster.Name)
+}
+
+// release asks the topology whether a member may go, and plans the handover that must come first.
+func (p *planner) release(m *member, why engine.Departure, mayInherit func(*member) bool) *engine.Wait {
+	if p.settling && m.ailing == nil {
+		return engine.Waitf(WaitRoles, "the members are still taking up their roles")
+	}
+	var heirs []engine.ID
+	for i := range p.members {
+		if heir := &p.members[i]; heir != m && mayInherit(heir) {
+			heirs = append(heirs, heir.ID)
+		}
+	}
+	handover, wait := p.Topology.Release(p.view, m.ID, why, heirs)
+	if handover == nil {
+		return wait
+	}
+	if !p.settling && p.Now.Sub(p.HandoverFailed) >= handoverBackoff {
+		p.actions = append(p.actions, *handover)
+	}
+	return engine.Waitf(WaitHandover, "%s has to hand its role to a replica", m.ID)
+}
+
+func notHalted(p *planner, _ *member) *engine.Wait {
+	if p.head.Halted() {
+		return engine.Waitf(WaitRetry, "the rollout has halted")
+	}
+	return nil
+}
+
+func notPaused(p *planner, _ *member) *engine.Wait {
+	if p.Cluster.Spec.Rollout.Paused {
+		return engine.Waitf(WaitResume, "spec.rollout.paused is set")
+	}
+	return nil
+}
+
+// secretsExist keeps a pod whose successor could not start.
+func secretsExist(p *planner, _ *member) *engine.Wait {
+	secrets := p.head.Revision.Content.Secrets
+	for _, name := range []string{secrets.Operator, secrets.Clients} {
+		if problem, found := p.Secrets[name]; found {
+			return engine.Waitf(WaitSecret, "%s", problem.Message)
+		}
+	}
+	return nil
+}
+
+// templateInPlace makes sure that the pod comes back as the target. Until the StatefulSet's controller
+// has observed the latest generation, it may still make pods from the template before.
+func templateInPlace(p *planner, _ *member) *engine.Wait {
+	if s := p.Set; s == nil || s.Revision != p.head.Revision.ID || s.Edited || s.Deleting || !s.Observed || Has[OrphanSet](p.actions...) {
+		return engine.Waitf(WaitTemplate, "the StatefulSet does not make pods of revision %s yet", p.head.Revision.ID)
+	}
+	return nil
+}
+
+// scaleInFirst keeps the two kinds of disruption apart. An ailing member is exempt: the scale-in may be waiting for it.
+func scaleInFirst(p *planner, m *member) *engine.Wait {
+	if m.ailing == nil && (len(p.members) > p.wanted || p.leftovers()) {
+		return engine.Waitf(WaitScaleIn, "surplus members leave first")
+	}
+	return nil
+}
+
+func oneAtATime(p *planner, m *member) *engine.Wait {
+	if Has[Evict](p.actions...) || Has[Delete](p.actions...) || Has[ApplySet](p.actions...) || Has[engine.Handover](p.actions...) {
+		return engine.Waitf(WaitTurn, "another member goes before %s", m.ID)
+	}
+	if other := p.find(func(o *member) bool { return o.Pod != nil && o.Pod.Terminating }); other != nil {
+		return &engine.Wait{Reason: WaitTurn, Message: other.ailing.Message}
+	}
+	return nil
+}
+
+// replicasFirst has the role move only once, and only to a revision that every replica runs in health.
+func replicasFirst(p *planner, m *member) *engine.Wait {
+	if m.role == v1alpha1.Primary && p.find(func(o *member) bool { return o != m && p.outdated(o) }) != nil {
+		return engine.Waitf(WaitReplicas, "%s is the primary, and goes last", m.ID)
+	}
+	return nil
+}
+
+// othersHealthy lets a bad revision take down one member at most. An ailing member need not wait for
+// others that are as outdated as itself, nor for any on the way back to a revision that is known to work.
+func othersHealthy(p *planner, m *member) *engine.Wait {
+	proven := p.completed != nil && p.completed.ID == p.head.Revision.ID
+	other := p.find(func(o *member) bool {
+		return o != m && o.ailing != nil && (m.ailing == nil || !proven && !p.outdated(o))
+	})
+	if other != nil {
+		return &engine.Wait{Reason: WaitOthersHealthy, Message: other.ailing.Message}
+	}
+	return nil
+}

@@ -1,0 +1,142 @@
+package plan
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"holdfast.dev/holdfast/api/v1alpha1"
+	"holdfast.dev/holdfast/internal/engine"
+	"holdfast.dev/holdfast/internal/revision"
+)
+
+// Snapshot is all that is known of a cluster at one moment.
+type Snapshot struct {
+	Now      time.Time
+	Operator Operator
+	Topology engine.Topology
+
+	Cluster *v1alpha1.StatefulCluster
+	// UnknownFields names what the spec holds that only a newer operator knows.
+	UnknownFields string
+	Log           revision.Log
+	Decision      revision.Decision
+
+	// Set is nil where the StatefulSet does not exist.
+	Set *Set
+	// Members is indexed by ordinal, up to the highest that has a pod or a claim.
+	Members []Member
+	// Routed is the member that the write Service leads to.
+	Routed engine.ID
+	// Unpublished is true where a Service, the budget or the policy is not as the head of the log has it.
+	Unpublished bool
+	// Ownerless is true where entries of the log have lost their owner, as in a restore.
+	Ownerless bool
+	// Taken names an object that is somebody else's, and has a name that this cluster needs.
+	Taken string
+	// Secrets tells, by name, of each Secret that the head or the next entry needs and that cannot be used.
+	Secrets map[string]Problem
+
+	// Refusal is why the API server would not admit a pod of the head's revision.
+	Refusal *Problem
+	// Setback is why the last action failed.
+	Setback *Problem
+	// HandoverFailed is when a handover last failed.
+	HandoverFailed time.Time
+}
+
+// Operator is the running operator.
+type Operator struct {
+	Version string
+	// Since is when it began to reconcile.
+	Since time.Time
+}
+
+// Problem is an answer from outside that stands in the way.
+type Problem struct {
+	Message string
+	// Lasting is true where asking again will not help.
+	Lasting bool
+	// Absent is true where the problem is that the object does not exist.
+	Absent bool
+}
+
+// Shape is all of a StatefulSet that the plan decides.
+type Shape struct {
+	Revision revision.ID
+	Replicas int
+	// Lone is true where its pod may start serving unasked.
+	Lone    bool
+	Storage Storage
+}
+
+// Storage is a StatefulSet's claim template. The zero value is none.
+type Storage struct {
+	Bytes int64
+	// Class is DefaultClass, or a name.
+	Class string
+}
+
+// DefaultClass stands for a storage class that is not named. The empty name means no class at all.
+const DefaultClass = "(default)"
+
+// Set is the StatefulSet.
+type Set struct {
+	// Shape is what the operator last wrote.
+	Shape
+	// Edited is true where somebody else has changed it since.
+	Edited bool
+	// Observed is true once its controller has seen its latest generation.
+	Observed bool
+	Deleting bool
+}
+
+// Member is one ordinal of the StatefulSet. Its pod and claim are nil where they do not exist.
+type Member struct {
+	ID     engine.ID
+	Pod    *Pod
+	Claim  *Claim
+	Record engine.Record
+	Server engine.Server
+}
+
+// Marks are what the operator keeps up to date on a pod.
+type Marks struct {
+	Revision revision.ID
+	// Role is empty for a pod that should get no traffic.
+	Role v1alpha1.Role
+	Lone bool
+	// Owned is true where the cluster is a second owner, so that deleting the StatefulSet does not delete the pod.
+	Owned bool
+}
+
+// Pod is a member's pod.
+type Pod struct {
+	Marks
+	UID         types.UID
+	Node        string
+	Ready       bool
+	Terminating bool
+	// Started is true once the database's container has run, however briefly.
+	Started bool
+	// RunningSince is zero unless that container runs now.
+	RunningSince time.Time
+	// Stuck is true while that container cannot start, or keeps crashing.
+	Stuck bool
+	// Trouble is what Kubernetes or the server says is wrong.
+	Trouble string
+}
+
+// Claim is a member's PersistentVolumeClaim.
+type Claim struct {
+	// Storage is what it asks for.
+	Storage
+	// Capacity is 0 until it is bound.
+	Capacity int64
+	// Blank is true where it leads to no data: it is not bound, and names no volume or source.
+	Blank    bool
+	Deleting bool
+	// OpenedBy is the last image that is known to have run on it.
+	OpenedBy string
+	Trouble  string
+}

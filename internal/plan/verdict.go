@@ -1,0 +1,86 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+
+	"holdfast.dev/holdfast/internal/engine"
+)
+
+// stall says why the cluster cannot reach its spec without help, or returns nil.
+// The only reason that it may give for something that can pass by itself is Retrying.
+func (p *planner) stall(work *engine.Wait) *engine.Wait {
+	if wait := cmp.Or(p.blocked, p.rejected); wait != nil {
+		return wait
+	}
+	if p.Setback != nil && p.Setback.Lasting {
+		return engine.Waitf(WriteRefused, "%s", p.Setback.Message)
+	}
+	if p.head == nil {
+		return nil
+	}
+	failure, tainted := p.head.Failure, p.find(p.tainted)
+	switch secret := p.missingSecret(); {
+	case secret != nil:
+		return secret
+	case tainted != nil && !p.refillable() && (p.overdue() || p.find(func(m *member) bool { return m.ailing == nil && !p.tainted(m) }) == nil):
+		return engine.Waitf(NeedsReplace, "%s has opened the volume of %s, and no primary on %s can refill it; "+
+			"go forward to an image that reads those files, or ask for a restart to start the old image on them",
+			p.opener(tainted), tainted.ID, p.head.Revision.Image())
+	case p.head.Halted():
+		return engine.Waitf(Halted, "%s. It stays where it is, as its image has opened the data", failure.Message)
+	case failure != nil:
+		return engine.Waitf(RolledBack, "%s. It was rolled back", failure.Message)
+	case p.Refusal != nil && p.Refusal.Lasting:
+		return engine.Waitf(PodRefused, "%s", p.Refusal.Message)
+	case work != nil && work.Reason != Paused && p.overdue():
+		return engine.Waitf(ProgressDeadlineExceeded, "no progress for %s: %s", p.deadline(), work.Message)
+	default:
+		return nil
+	}
+}
+
+// work says what remains to be done, or returns nil for a cluster at rest.
+func (p *planner) work() *engine.Wait {
+	if p.head == nil {
+		return engine.Waitf(Creating, "the first revision is being recorded")
+	}
+	if p.head.Spec.Stopped {
+		if i := slices.IndexFunc(p.Members, func(m Member) bool { return m.Pod != nil }); i >= 0 {
+			return engine.Waitf(Stopping, "%s is still on node %s", p.Members[i].ID, p.Members[i].Pod.Node)
+		}
+		if p.Set == nil || p.Set.Replicas > 0 || !p.Set.Observed || p.Unpublished {
+			return engine.Waitf(Stopping, "the cluster's objects are being brought up to date")
+		}
+		return nil
+	}
+	if reason := p.activity(); reason != "" {
+		return &engine.Wait{Reason: reason, Message: p.cause()}
+	}
+	return nil
+}
+
+func (p *planner) activity() engine.Reason {
+	ailing := p.find(func(m *member) bool { return m.ailing != nil })
+	outdated := p.find(func(m *member) bool { return m.Pod != nil && m.Pod.Revision != p.head.Revision.ID })
+	switch {
+	case p.completed == nil:
+		return Creating
+	case outdated != nil && p.Cluster.Spec.Rollout.Paused && ailing == nil:
+		return Paused
+	case outdated != nil || p.completed.ID != p.head.Revision.ID:
+		return RollingOut
+	case len(p.members) > p.wanted || p.leftovers() || (p.Set != nil && p.Set.Replicas < p.wanted):
+		return Scaling
+	case p.find(p.growing) != nil:
+		return GrowingVolumes
+	case ailing != nil && ailing.Record.Standing == "" && ailing.ordinal >= int(p.Cluster.Status.HealthyMembers):
+		return Scaling
+	case ailing != nil || p.health.Unavailable != nil || p.Set == nil || len(p.actions) > 0:
+		return Repairing
+	case p.Set.Deleting || p.Set.Storage != p.storage():
+		return Repairing
+	default:
+		return ""
+	}
+}

@@ -1,0 +1,69 @@
+package plan
+
+import (
+	"fmt"
+
+	"holdfast.dev/holdfast/api/v1alpha1"
+	"holdfast.dev/holdfast/internal/revision"
+)
+
+// keepVolumes grows volumes, and replaces those that the target's image must not open.
+func (p *planner) keepVolumes() {
+	for i := range p.members {
+		switch m := &p.members[i]; {
+		case p.tainted(m) && p.refillable():
+			p.do(Refilling, fmt.Sprintf("%s has opened the volume of %s, which gets a new one and copies the primary", p.opener(m), m.ID), Discard{m.ID})
+		case p.missized(m):
+			p.do(GrowingVolumes, fmt.Sprintf("the volume of %s grows to %s", m.ID, bytes(p.storage().Bytes)), Resize{m.ID, p.storage().Bytes})
+		case m.present() && !m.Pod.Started && m.Claim == nil && p.Set != nil && p.Set.Storage != Storage{} && !p.outdated(m):
+			// Its claim went just as the pod was made. The StatefulSet makes claims along with pods.
+			p.quietly(Delete{m.ID})
+		}
+	}
+}
+
+// missized reports whether a claim asks for too little, or still asks for a growth that the user has taken back.
+func (p *planner) missized(m *member) bool {
+	c := m.Claim
+	if c == nil || c.Capacity == 0 || c.Deleting {
+		return false
+	}
+	want := p.storage().Bytes
+	return c.Bytes < want || (c.Bytes > want && want > c.Capacity)
+}
+
+func (p *planner) growing(m *member) bool {
+	return p.missized(m) || (m.Claim != nil && m.Claim.Capacity > 0 && m.Claim.Capacity < p.storage().Bytes && !m.Claim.Deleting)
+}
+
+// opener returns the last image that ran on a member's data.
+func (p *planner) opener(m *member) string {
+	if m.Pod != nil && m.Pod.Started {
+		if its := p.Log.Find(m.Pod.Revision); its != nil {
+			return its.Image()
+		}
+	}
+	if m.Claim != nil {
+		return m.Claim.OpenedBy
+	}
+	return ""
+}
+
+// opened reports whether a revision has a new image that has had data to itself, on a volume or as the primary.
+// The old image may no longer be able to read that.
+func (p *planner) opened(r *revision.Revision) bool {
+	return r.Image() != p.completed.Image() && p.find(func(m *member) bool {
+		return p.opener(m) == r.Image() && (m.Claim != nil || m.role == v1alpha1.Primary)
+	}) != nil
+}
+
+// tainted reports whether a member's volume was opened by an image that the cluster is going back from.
+func (p *planner) tainted(m *member) bool {
+	return p.head.Reverted && m.Claim != nil && !m.Claim.Deleting && p.opener(m) != "" && p.opener(m) != p.head.Revision.Image()
+}
+
+// refillable reports whether the primary holds everything, in a form that the target's image can copy.
+func (p *planner) refillable() bool {
+	primary := p.primary()
+	return primary != nil && primary.ailing == nil && !p.settling && p.opener(primary) == p.head.Revision.Image()
+}

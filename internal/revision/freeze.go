@@ -1,0 +1,201 @@
+package revision
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"holdfast.dev/holdfast/api/v1alpha1"
+	"holdfast.dev/holdfast/internal/render"
+)
+
+// Input is all that decides what a cluster should run.
+type Input struct {
+	Cluster    types.UID
+	Generation int64
+	Spec       v1alpha1.StatefulClusterSpec
+	Requests   Requests
+	Log        Log
+	// Running holds the revisions that the StatefulSet and its pods carry. It matters only where there is no log.
+	Running []Revision
+
+	// Operator is this operator's version. Render and Live are its code.
+	Operator string
+	Render   func(v1alpha1.StatefulClusterSpec) (render.Rendering, error)
+	Live     func(setting string) bool
+}
+
+// Decision is what the freeze makes of an Input.
+type Decision struct {
+	// Next is the entry to append, if any.
+	Next *Entry
+	// Invalid is why the spec cannot be rendered.
+	Invalid error
+	// Held is what this operator would change in the head's revision, if anything.
+	Held *Held
+	// Ignored says why the apply-held annotation does nothing, where that may surprise.
+	Ignored string
+}
+
+// Held is a revision that nobody has asked for.
+type Held struct {
+	ID      ID
+	Changes []string
+}
+
+// Decide is the freeze: unless the user has edited the spec or made a request, the deployed revision stands,
+// however differently today's code would render it.
+func Decide(in Input) Decision {
+	head := in.Log.Head()
+	if head == nil && len(in.Running) > 0 {
+		return Decision{Next: in.adopt()}
+	}
+	if head != nil && (head.Foreign || (head.Cluster == in.Cluster && head.Generation > in.Generation)) {
+		return Decision{} // either the log is from a newer operator, or this copy of the resource is stale
+	}
+	today, err := in.Render(in.Spec)
+	if head == nil {
+		if err != nil {
+			return Decision{Invalid: err}
+		}
+		return Decision{Next: in.first(Created, New(today.Content, 0, in.Spec))}
+	}
+
+	decision := Decision{Invalid: err, Held: in.held(head)}
+	if err == nil {
+		decision.Next = in.advance(today, decision.Held)
+	}
+	if decision.Next == nil && err == nil {
+		decision.Ignored = in.ignored(head, decision.Held)
+	}
+	return decision
+}
+
+// first starts a log. A request that is there from the start asks for nothing.
+func (in Input) first(cause Cause, target Revision) *Entry {
+	entry := &Entry{
+		Format: Format, Sequence: 1, Started: 1, Cause: cause, Operator: in.Operator,
+		Cluster: in.Cluster, Generation: in.Generation, Spec: in.Spec, Revision: target,
+	}
+	entry.use(in.Requests.restarts(), in.Requests)
+	return entry
+}
+
+// adopt starts a log from pods that have lost theirs. The entry observes the spec that they were made from,
+// and no generation, so that whatever the user has changed since then counts as an edit.
+func (in Input) adopt() *Entry {
+	running := slices.MaxFunc(in.Running, func(a, b Revision) int { return cmp.Compare(a.Restarts, b.Restarts) })
+	entry := in.first(Adopted, running)
+	entry.Generation, entry.Completed, entry.Spec = 0, entry.Sequence, running.Spec
+	entry.Spec.Replicas, entry.Spec.Stopped, entry.Spec.Rollout = in.Spec.Replicas, in.Spec.Stopped, in.Spec.Rollout
+	return entry
+}
+
+func (in Input) held(head *Entry) *Held {
+	today, err := in.Render(head.basis())
+	if err != nil {
+		return nil
+	}
+	changes := Describe(head.Revision.Content, today.Content)
+	if len(changes) == 0 {
+		return nil
+	}
+	return &Held{ID: New(today.Content, head.Revision.Restarts, in.Spec).ID, Changes: changes}
+}
+
+// advance returns the entry that follows the head, or nil if nothing has happened.
+func (in Input) advance(today render.Rendering, held *Held) *Entry {
+	head := in.Log.Head()
+	next := in.Log.next(SpecObserved)
+	next.Cluster, next.Generation, next.Spec = in.Cluster, in.Generation, in.Spec
+	edited := head.Cluster != in.Cluster || head.Generation != in.Generation
+	if edited {
+		in.applyEdit(next, today)
+	}
+
+	restarts, applyHeld := head.unused(in.Requests.restarts()), head.unused(in.Requests.applyHeld())
+	if held == nil || in.Requests.ApplyHeld != string(held.ID) {
+		applyHeld = nil
+	}
+	switch {
+	case len(restarts) > 0:
+		in.change(next, RestartRequested, New(today.Content, head.Revision.Restarts+1, in.Spec))
+		next.Failure, next.Requested, next.Reverted = nil, true, false
+	case len(applyHeld) > 0:
+		in.change(next, HeldApplied, New(today.Content, head.Revision.Restarts, in.Spec))
+		next.Failure, next.Requested = nil, true
+	case in.appliesUnasked(next, today):
+		in.change(next, HeldApplied, New(today.Content, next.Revision.Restarts, in.Spec))
+		next.Failure = nil
+	case !edited:
+		return nil
+	}
+	next.use(slices.Concat(restarts, applyHeld), in.Requests)
+	if head.Completed == head.Sequence && next.Revision.ID == head.Revision.ID {
+		next.Completed, next.Requested = next.Sequence, false
+	}
+	return next
+}
+
+// applyEdit moves next to the revision that the user's edit asks for, if it asks for one.
+func (in Input) applyEdit(next *Entry, today render.Rendering) {
+	head := in.Log.Head()
+	touched := in.editSince(head.Spec, today)
+	if len(touched) == 0 {
+		return
+	}
+	if touched.reachesPods() && head.Failure != nil {
+		// Try again, with whatever was rolled back and is still in the spec.
+		touched, next.Failure = append(touched, in.editSince(head.basis(), today)...), nil
+	}
+	if completed := in.Log.Completed(); completed != nil && !head.Requested && completed.Revision.ID != head.Revision.ID {
+		if asked, _ := in.editSince(completed.basis(), today).outstanding(completed.Revision.Content, today.Content); len(asked) == 0 {
+			in.change(next, SpecReverted, completed.Revision)
+			return
+		}
+	}
+	deployed := head.Revision.Content
+	if next.Failure != nil {
+		// The edit reaches no pod, so the pods must get nothing that has failed.
+		today.Content.Pod, today.Content.Config = deployed.Pod, deployed.Config
+	}
+	if content, changed := in.carriedOut(touched, deployed, today.Content); changed {
+		in.change(next, SpecChanged, New(content, head.Revision.Restarts, in.Spec))
+	}
+}
+
+// appliesUnasked reports whether operatorChanges: Apply calls for today's rendering.
+func (in Input) appliesUnasked(next *Entry, today render.Rendering) bool {
+	if in.Spec.Rollout.OperatorChanges != v1alpha1.Apply || len(Describe(next.Revision.Content, today.Content)) == 0 {
+		return false
+	}
+	if next.Failure == nil {
+		return true
+	}
+	userEditFailed := next.Halted() || in.editSince(next.basis(), today).reachesPods()
+	return !userEditFailed && next.Failure.Pods != podDigest(today.Content)
+}
+
+func (in Input) change(next *Entry, cause Cause, target Revision) {
+	next.Cause, next.Operator = cause, in.Operator
+	in.Log.retarget(next, target)
+}
+
+func (in Input) ignored(head *Entry, held *Held) string {
+	value := clip(in.Requests.ApplyHeld, maxValueRunes)
+	used := len(head.unused(in.Requests.applyHeld())) == 0
+	switch {
+	case value == "":
+		return ""
+	case used && held != nil && value == string(held.ID):
+		return fmt.Sprintf("%s=%s has been used once already; to apply these changes again, ask for a restart", v1alpha1.ApplyHeldAnnotation, value)
+	case used:
+		return ""
+	case held == nil:
+		return fmt.Sprintf("%s=%s does nothing, as nothing is held", v1alpha1.ApplyHeldAnnotation, value)
+	default:
+		return fmt.Sprintf("%s=%s does nothing, as the held revision is %s", v1alpha1.ApplyHeldAnnotation, value, held.ID)
+	}
+}

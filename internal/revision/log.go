@@ -1,0 +1,191 @@
+package revision
+
+import (
+	"bytes"
+	"encoding/json"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"holdfast.dev/holdfast/api/v1alpha1"
+	"holdfast.dev/holdfast/internal/engine"
+)
+
+// Format is the version of an entry's JSON. Raise it whenever an older operator would misread an entry.
+const Format = 1
+
+// keptEntries is how many of the newest entries a log always keeps.
+const keptEntries = 10
+
+// Log is a cluster's entries, oldest first. It, not status, is the authority on what should run.
+type Log []*Entry
+
+// Entry is one decision. Creating it under its sequence number is the atomic act that makes it.
+// An entry is never changed.
+type Entry struct {
+	Format   int   `json:"format"`
+	Sequence int64 `json:"sequence"`
+	Cause    Cause `json:"cause"`
+	// Operator is the version that made the revision.
+	Operator string `json:"operator,omitempty"`
+
+	// Cluster, Generation and Spec are the resource as this entry observed it.
+	Cluster    types.UID                    `json:"cluster"`
+	Generation int64                        `json:"generation"`
+	Spec       v1alpha1.StatefulClusterSpec `json:"spec"`
+	// Used holds digests of the requests that have been used up, oldest first.
+	Used []string `json:"used,omitempty"`
+
+	// Revision is what every pod should run.
+	Revision Revision `json:"revision"`
+	// Started is the sequence number of the entry that began the rollout of this revision.
+	Started int64 `json:"started"`
+	// Completed is the sequence number of the last entry whose revision every member ran in health, or 0.
+	Completed int64 `json:"completed,omitempty"`
+	// Requested is true while the rollout carries a request, which undoing an edit must not drop.
+	Requested bool `json:"requested,omitempty"`
+	// Reverted is true while the rollout leads back to the completed image from another.
+	Reverted bool     `json:"reverted,omitempty"`
+	Failure  *Failure `json:"failure,omitempty"`
+
+	// Foreign is true for an entry of a newer operator, which this one has read only in part.
+	Foreign bool `json:"-"`
+}
+
+// Cause is why an entry was made.
+type Cause engine.Reason
+
+// The causes.
+const (
+	Created          Cause = "Created"
+	Adopted          Cause = "Adopted"
+	SpecObserved     Cause = "SpecObserved"
+	SpecChanged      Cause = "SpecChanged"
+	SpecReverted     Cause = "SpecReverted"
+	RestartRequested Cause = "RestartRequested"
+	HeldApplied      Cause = "HeldChangesApplied"
+	Completed        Cause = "RolloutCompleted"
+	RolledBack       Cause = "RolledBack"
+	Halted           Cause = "Halted"
+)
+
+// Failure is a revision whose rollout was stopped.
+type Failure struct {
+	Revision ID `json:"revision"`
+	// Pods is a digest of its pod template and config.
+	Pods    string `json:"pods"`
+	Message string `json:"message"`
+	// RolledBackTo is the spec behind the revision that replaced it. It is nil if the rollout halted.
+	RolledBackTo *v1alpha1.StatefulClusterSpec `json:"rolledBackTo,omitempty"`
+}
+
+// Halted reports whether the entry's own revision has failed, and stays where it got to.
+func (e *Entry) Halted() bool { return e.Failure != nil && e.Failure.RolledBackTo == nil }
+
+// basis is the spec that the entry's revision carries out.
+func (e *Entry) basis() v1alpha1.StatefulClusterSpec {
+	if e.Failure != nil && e.Failure.RolledBackTo != nil {
+		return *e.Failure.RolledBackTo
+	}
+	return e.Spec
+}
+
+// Encode returns the entry as it is stored.
+func (e *Entry) Encode() []byte { return mustMarshal(e) }
+
+// Decode reads a stored entry. What it cannot read whole, it reads as far as it can and marks Foreign,
+// so that a downgraded operator can still reach the servers and fail over.
+func Decode(sequence int64, data []byte) *Entry {
+	entry := &Entry{}
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	entry.Foreign = decoder.Decode(entry) != nil || entry.Format != Format
+	entry.Sequence = sequence
+	return entry
+}
+
+// Head returns the newest entry, or nil.
+func (l Log) Head() *Entry {
+	if len(l) == 0 {
+		return nil
+	}
+	return l[len(l)-1]
+}
+
+// Completed returns the entry of the last completed revision, or nil.
+func (l Log) Completed() *Entry {
+	return l.newest(func(e *Entry) bool { return e.Sequence == l.Head().Completed })
+}
+
+// Find returns a revision by its id, or nil.
+func (l Log) Find(id ID) *Revision {
+	if entry := l.holding(id); entry != nil {
+		return &entry.Revision
+	}
+	return nil
+}
+
+func (l Log) holding(id ID) *Entry {
+	return l.newest(func(e *Entry) bool { return e.Revision.ID == id })
+}
+
+func (l Log) newest(match func(*Entry) bool) *Entry {
+	for _, entry := range slices.Backward(l) {
+		if match(entry) {
+			return entry
+		}
+	}
+	return nil
+}
+
+// Surplus returns the entries that nothing needs any more.
+func (l Log) Surplus(inUse []ID) []*Entry {
+	return slices.DeleteFunc(slices.Clone(l[:max(0, len(l)-keptEntries)]), func(e *Entry) bool {
+		return e == l.Completed() || (slices.Contains(inUse, e.Revision.ID) && e == l.holding(e.Revision.ID))
+	})
+}
+
+// next starts the entry that follows the head, with all that the head carries.
+func (l Log) next(cause Cause) *Entry {
+	entry := *l.Head()
+	entry.Sequence++
+	entry.Cause = cause
+	return &entry
+}
+
+// Complete returns the entry which records that every member runs the head's revision in health.
+func (l Log) Complete() *Entry {
+	entry := l.next(Completed)
+	entry.Completed, entry.Requested, entry.Reverted = entry.Sequence, false, false
+	if entry.Halted() {
+		entry.Failure = nil
+	}
+	return entry
+}
+
+// Halt returns the entry that stops the rollout where it is.
+func (l Log) Halt(message string) *Entry {
+	entry := l.next(Halted)
+	entry.Failure = &Failure{Revision: entry.Revision.ID, Pods: podDigest(entry.Revision.Content), Message: message}
+	return entry
+}
+
+// RollBack returns the entry that stops the rollout and makes the last completed revision the target again.
+func (l Log) RollBack(message string) *Entry {
+	entry, completed := l.Halt(message), l.Completed()
+	entry.Cause, entry.Requested = RolledBack, false
+	entry.Failure.RolledBackTo = new(completed.basis())
+	l.retarget(entry, completed.Revision)
+	return entry
+}
+
+// retarget sets the revision of an entry that is being made.
+func (l Log) retarget(entry *Entry, target Revision) {
+	if completed := l.Completed(); completed != nil && target.Image() != entry.Revision.Image() {
+		entry.Reverted = target.Image() == completed.Revision.Image()
+	}
+	if target.ID != entry.Revision.ID {
+		entry.Started = entry.Sequence
+	}
+	entry.Revision = target
+}
