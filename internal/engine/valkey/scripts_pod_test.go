@@ -73,9 +73,9 @@ func newStandInPod(t *testing.T, renderer Renderer, shell string) *standInPod {
 	}
 	version, err := exec.Command(p.path("bin/"+server), "--version").Output()
 	p.Expect(err).NotTo(HaveOccurred())
-	real, err := filepath.EvalSymlinks(p.path("bin/" + server))
+	target, err := filepath.EvalSymlinks(p.path("bin/" + server))
 	p.Expect(err).NotTo(HaveOccurred())
-	p.Expect(filepath.Base(real)).To(HavePrefix(renderer.flavour), "%s on PATH is the other flavour: %s", server, version)
+	p.Expect(filepath.Base(target)).To(HavePrefix(renderer.flavour), "%s on PATH is the other flavour: %s", server, version)
 	p.port = reservePort(t)
 	t.Cleanup(func() {
 		p.signal(syscall.SIGKILL)
@@ -132,7 +132,8 @@ func (p *standInPod) launch() {
 	content, err := p.renderer.Render("cache", p.spec)
 	p.Expect(err).NotTo(HaveOccurred())
 	p.db = content.Pod.Spec.Containers[0]
-	p.write("etc/holdfast/config", p.relocate(content.Config.File())+"bind 127.0.0.1\n")
+	// By default a server puts off writing its log while the disk is slow, and what a crash kept would be up to chance.
+	p.write("etc/holdfast/config", "bind 127.0.0.1\nappendfsync always\n"+p.relocate(content.Config.File()))
 	p.write("etc/holdfast/name", "cache-0")
 	p.write("etc/holdfast/lone", p.lone)
 

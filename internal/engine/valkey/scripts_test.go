@@ -109,7 +109,7 @@ func TestACleanStopSavesWhateverTheConfig(t *testing.T) {
 	})
 }
 
-func TestByDefaultACrashLosesNothing(t *testing.T) {
+func TestByDefaultTheDataOutlastsACrash(t *testing.T) {
 	inEachImage(t, func(_ *testing.T, newPod func() *standInPod) {
 		p := newPod()
 		p.start()
