@@ -57,12 +57,11 @@ func groupOf(v engine.View) group {
 
 // rightfulPrimary tells the true primary from one that was deposed while it was cut off.
 func (g group) rightfulPrimary() engine.Member {
-	if g.leader.Server.Primary {
-		return g.leader
-	}
-	// A handover went through and was not noted, or a failover was noted and did not go through.
-	if followed := g.Member(g.leader.Server.Upstream); followed.Server.Primary {
-		return followed
+	// Records can be ahead of the servers or behind them, if the operator died midway. Clients follow the Service.
+	for _, m := range []engine.Member{g.Member(g.Routed), g.leader} {
+		if m.Server.Primary {
+			return m
+		}
 	}
 	claimants := g.filter(func(m engine.Member) bool {
 		return m.Server.Primary && m.Record.Epoch == g.epoch && (m.Record.Standing == engine.InSync || g.epoch == 0)
