@@ -62,6 +62,8 @@ func (p *planner) template() *revision.Revision {
 		return current
 	case !p.Cluster.Spec.Rollout.Paused || current == nil || p.find(p.outdated) == nil && !p.head.Spec.Stopped:
 		return &p.head.Revision
+	case p.completed != nil && p.opened(&p.head.Revision):
+		return &p.head.Revision
 	case p.completed == nil || p.opened(current) || p.replacing():
 		return current
 	default:

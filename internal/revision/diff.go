@@ -20,7 +20,14 @@ type change struct {
 const orderSegment = "(order)"
 
 // leafChanges returns a change for each leaf that differs.
-func leafChanges(from, to tree) []change { return differ{leaves: true}.walk(nil, from, to) }
+func leafChanges[T any](from, to T) []change { return compare(differ{leaves: true}, from, to) }
+
+func compare[T any](d differ, from, to T) []change {
+	if reflect.DeepEqual(from, to) {
+		return nil // which is the usual case, and far quicker to see here
+	}
+	return d.walk(nil, treeOf(from), treeOf(to))
+}
 
 type differ struct {
 	// leaves takes an added or removed branch apart, where it would otherwise be one change.
@@ -61,7 +68,7 @@ const (
 
 // Describe lists the differences between two contents for a person, each as "path: old -> new".
 func Describe(from, to engine.Content) []string {
-	changes := differ{}.walk(nil, treeOf(from), treeOf(to))
+	changes := compare(differ{}, from, to)
 	lines := make([]string, 0, len(changes))
 	for _, c := range changes {
 		if len(lines) == maxChanges-1 && len(changes) > maxChanges {
@@ -115,7 +122,7 @@ func clip(text string, limit int) string {
 
 // Covers reports whether live has every value that want sets, whatever else a server or a webhook has added.
 func Covers[T any](live, want T) bool {
-	return !slices.ContainsFunc(leafChanges(treeOf(live), treeOf(want)), func(c change) bool {
+	return !slices.ContainsFunc(leafChanges(live, want), func(c change) bool {
 		return c.to != nil && c.path[len(c.path)-1] != orderSegment
 	})
 }

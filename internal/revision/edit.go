@@ -18,7 +18,7 @@ func (in Input) editSince(before v1alpha1.StatefulClusterSpec, now render.Render
 	then, _ := in.Render(before)
 	var touched edit
 	// Setting a value to today's default changes no rendering, and still it is the user's choice.
-	for _, c := range slices.Concat(leafChanges(treeOf(then.Content), treeOf(now.Content)), leafChanges(treeOf(then.Chosen), treeOf(now.Chosen))) {
+	for _, c := range slices.Concat(leafChanges(then.Content, now.Content), leafChanges(then.Chosen, now.Chosen)) {
 		touched = append(touched, c.path)
 	}
 	return touched
@@ -30,7 +30,7 @@ func (e edit) reachesPods() bool {
 
 // outstanding splits the differences between deployed and today into those that the user asked for, and the rest.
 func (e edit) outstanding(deployed, today engine.Content) (asked, held []change) {
-	for _, c := range leafChanges(treeOf(deployed), treeOf(today)) {
+	for _, c := range leafChanges(deployed, today) {
 		if slices.ContainsFunc(e, func(p path) bool { return p.under(c.path...) }) {
 			asked = append(asked, c)
 		} else {
