@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -75,7 +76,7 @@ func (p *planner) checkSpec(spec *v1alpha1.StatefulClusterSpec) error {
 	if p.completed != nil && spec.Storage.Ephemeral != p.head.Spec.Storage.Ephemeral {
 		return field.Forbidden(storagePath.Child("ephemeral"), "cannot change once the cluster has run"+anotherCluster)
 	}
-	before := p.storage()
+	before := p.storage
 	for _, m := range p.members {
 		switch c := m.Claim; {
 		case c == nil || c.Blank || spec.Storage.Ephemeral:
@@ -102,17 +103,12 @@ func storageOf(spec *v1alpha1.StatefulClusterSpec) (Storage, error) {
 	return Storage{Bytes: size.Value(), Class: ptr.Deref(spec.Storage.StorageClassName, DefaultClass)}, err
 }
 
-// storage is that of the spec in force, which was checked as it entered the log.
-func (p *planner) storage() Storage {
-	storage, _ := storageOf(&p.head.Spec)
-	return storage
-}
-
 func progressDeadline(spec *v1alpha1.StatefulClusterSpec) (time.Duration, error) {
 	if spec.Rollout.ProgressDeadline == "" {
 		return defaultProgressDeadline, nil
 	}
-	return spec.Rollout.ProgressDeadline.Parse(deadlinePath)
+	deadline, err := spec.Rollout.ProgressDeadline.Parse(deadlinePath)
+	return cmp.Or(deadline, defaultProgressDeadline), err
 }
 
 // Quantity returns a size in its shortest form.

@@ -15,6 +15,8 @@ type member struct {
 	Member
 	ordinal int
 	role    v1alpha1.Role
+	// outdated is true where its pod must be replaced to run the target.
+	outdated bool
 	// ailing is why it is not healthy, or nil.
 	ailing *engine.Wait
 	// waiting is why it does not restart or leave yet, where it has to.
@@ -34,7 +36,10 @@ func newPlanner(s *Snapshot) *planner {
 	if entry := s.Log.Completed(); entry != nil {
 		p.completed = &entry.Revision
 	}
+	// The spec was checked as it entered the log.
 	p.wanted = int(p.head.Spec.Replicas)
+	p.storage, _ = storageOf(&p.head.Spec)
+	p.deadline, _ = progressDeadline(&p.head.Spec)
 	p.members = make([]member, p.groupSize())
 	p.view = engine.View{Size: p.wanted, Routed: s.Routed, Members: make([]engine.Member, len(p.members))}
 	for i := range p.members {
@@ -50,7 +55,9 @@ func newPlanner(s *Snapshot) *planner {
 	for i := range p.members {
 		m := &p.members[i]
 		m.role, m.ailing = p.health.Members[m.ID].Role, m.ailment(p.health.Members[m.ID].Wait)
+		m.outdated = m.Pod != nil && !p.fitsTarget(m.Pod.Revision)
 	}
+	p.progress = p.measureProgress()
 	return p
 }
 
@@ -146,7 +153,7 @@ func (p *planner) heal() {
 func (p *planner) marks(m *member) Marks {
 	marks := m.Pod.Marks
 	marks.Lone, marks.Owned = len(p.members) == 1, marks.Owned || m.Pod.Started
-	if p.fitsTarget(marks.Revision) {
+	if !m.outdated {
 		marks.Revision = p.head.Revision.ID
 	}
 	switch {
@@ -167,5 +174,3 @@ func (p *planner) fitsTarget(id revision.ID) bool {
 	its := p.Log.Find(id)
 	return its != nil && !p.head.Foreign && revision.SamePods(its, &p.head.Revision)
 }
-
-func (p *planner) outdated(m *member) bool { return m.Pod != nil && !p.fitsTarget(m.Pod.Revision) }

@@ -48,12 +48,17 @@ type planner struct {
 	// completed is the last revision that every member ran in health, or nil.
 	completed *revision.Revision
 	// members are those that the group has or should have. The first wanted of them stay.
-	members []member
-	wanted  int
-	view    engine.View
-	health  engine.Health
+	members  []member
+	wanted   int
+	storage  Storage
+	deadline time.Duration
+	view     engine.View
+	health   engine.Health
+	progress *v1alpha1.Progress
 
 	actions []engine.Action
+	// template is what the StatefulSet should make pods from.
+	template *revision.Revision
 	// blocked is why nothing but healing can be done.
 	blocked *engine.Wait
 	// rejected is why the spec in the resource is not accepted.

@@ -21,9 +21,9 @@ func (p *planner) rolledOut() bool {
 		p.find(func(m *member) bool { return m.ailing != nil || m.Pod.Revision != p.head.Revision.ID }) == nil
 }
 
-// progress returns the high-water mark of the work in hand. A replica that syncs over and over, or a pod that
+// measureProgress returns the high-water mark of the work in hand. A replica that syncs over and over, or a pod that
 // crashes and starts, is busy and sets no new mark.
-func (p *planner) progress() *v1alpha1.Progress {
+func (p *planner) measureProgress() *v1alpha1.Progress {
 	now := &v1alpha1.Progress{
 		Goal: fmt.Sprintf("%d of revision %s from entry %d", p.wanted, p.head.Revision.ID, p.head.Started),
 		Time: metav1.NewTime(p.Now.Truncate(time.Second)),
@@ -53,12 +53,7 @@ func (p *planner) progress() *v1alpha1.Progress {
 	return before
 }
 
-func (p *planner) deadline() time.Duration {
-	deadline, _ := progressDeadline(&p.head.Spec)
-	return cmp.Or(deadline, defaultProgressDeadline)
-}
-
-func (p *planner) overdue() bool { return p.Now.Sub(p.progress().Time.Time) > p.deadline() }
+func (p *planner) overdue() bool { return p.Now.Sub(p.progress.Time.Time) > p.deadline }
 
 // stopFailedRollout returns the entry that ends a rollout which makes no progress, or nil.
 func (p *planner) stopFailedRollout() *revision.Entry {
@@ -67,12 +62,12 @@ func (p *planner) stopFailedRollout() *revision.Entry {
 		return nil // there is nothing to go back to, or it has been stopped once already
 	case p.Cluster.Spec.Rollout.Paused || p.head.Spec.Stopped:
 		return nil
-	case !p.overdue() || p.Now.Sub(p.Operator.Since) < min(p.deadline(), startupGrace):
+	case !p.overdue() || p.Now.Sub(p.Operator.Since) < min(p.deadline, startupGrace):
 		return nil
 	case revision.SamePods(p.completed, &p.head.Revision) && !p.Unpublished:
 		return nil // whatever ails the pods, this revision did not bring it
 	}
-	message := fmt.Sprintf("revision %s made no progress for %s: %s", p.head.Revision.ID, p.deadline(), p.lastCause())
+	message := fmt.Sprintf("revision %s made no progress for %s: %s", p.head.Revision.ID, p.deadline, p.lastCause())
 	if p.opened(&p.head.Revision) {
 		return p.Log.Halt(message)
 	}
@@ -92,7 +87,7 @@ func (p *planner) cause() string {
 	var cause string
 	// A member that cannot run explains the others' waits, and one that has been changed explains the most.
 	ailing := cmp.Or(
-		p.find(func(m *member) bool { return m.ailing != nil && m.Pod != nil && m.Pod.Trouble != "" && !p.outdated(m) }),
+		p.find(func(m *member) bool { return m.ailing != nil && m.Pod != nil && m.Pod.Trouble != "" && !m.outdated }),
 		p.find(func(m *member) bool { return m.ailing != nil && m.Server.Contact != engine.Answered }),
 		p.find(func(m *member) bool { return m.ailing != nil }))
 	queue := p.queue()
@@ -106,7 +101,7 @@ func (p *planner) cause() string {
 	case len(queue) > 0 && queue[0].waiting != nil:
 		cause = queue[0].waiting.Message
 	case growing != nil:
-		cause = fmt.Sprintf("the volume of %s is growing to %s%s", growing.ID, bytes(p.storage().Bytes), after("; ", growing.Claim.Trouble))
+		cause = fmt.Sprintf("the volume of %s is growing to %s%s", growing.ID, bytes(p.storage.Bytes), after("; ", growing.Claim.Trouble))
 	case p.health.Unavailable != nil:
 		cause = p.health.Unavailable.Message
 	default:

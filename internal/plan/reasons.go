@@ -35,6 +35,7 @@ const (
 	WaitResume        engine.Reason = "Resume"
 	WaitRetry         engine.Reason = "NewRequestOrEdit"
 	WaitSecret        engine.Reason = "Secret"
+	WaitRefill        engine.Reason = "Refill"
 	WaitTemplate      engine.Reason = "Template"
 	WaitScaleIn       engine.Reason = "ScaleIn"
 	WaitTurn          engine.Reason = "Turn"

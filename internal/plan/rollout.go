@@ -22,7 +22,7 @@ type rule func(*planner, *member) *engine.Wait
 
 var (
 	// everyPodRules hold even for a pod that serves nothing.
-	everyPodRules = []rule{notHalted, notPaused, secretsExist, templateInPlace}
+	everyPodRules = []rule{notHalted, notPaused, secretsExist, volumeReadable, templateInPlace}
 	// servingPodRules protect the database. The topology has the last word after them.
 	servingPodRules = []rule{scaleInFirst, oneAtATime, replicasFirst, othersHealthy}
 )
@@ -48,7 +48,7 @@ func (p *planner) roll() {
 func (p *planner) queue() []*member {
 	var queue []*member
 	for i := range slices.Backward(p.members) {
-		if m := &p.members[i]; m.present() && p.outdated(m) {
+		if m := &p.members[i]; m.present() && m.outdated {
 			queue = append(queue, m)
 		}
 	}
@@ -85,7 +85,7 @@ func (p *planner) restart(m *member) *engine.Wait {
 	if wait := p.check(servingPodRules, m); wait != nil {
 		return wait
 	}
-	if wait := p.release(m, engine.Restart, func(heir *member) bool { return heir.present() && !p.outdated(heir) }); wait != nil {
+	if wait := p.release(m, engine.Restart, func(heir *member) bool { return heir.present() && !heir.outdated }); wait != nil {
 		return wait
 	}
 	message := fmt.Sprintf("%s restarts into revision %s", m.ID, p.head.Revision.ID)
@@ -144,11 +144,20 @@ func secretsExist(p *planner, _ *member) *engine.Wait {
 	return nil
 }
 
+// volumeReadable keeps an old image off files that a newer one has opened.
+func volumeReadable(p *planner, m *member) *engine.Wait {
+	if p.tainted(m) {
+		return engine.Waitf(WaitRefill, "%s has opened the volume of %s", p.opener(m), m.ID)
+	}
+	return nil
+}
+
 // templateInPlace makes sure that the pod comes back as the target. Until the StatefulSet's controller
 // has observed the latest generation, it may still make pods from the template before.
 func templateInPlace(p *planner, _ *member) *engine.Wait {
-	if s := p.Set; s == nil || s.Revision != p.head.Revision.ID || s.Edited || s.Deleting || !s.Observed || Has[OrphanSet](p.actions...) {
-		return engine.Waitf(WaitTemplate, "the StatefulSet does not make pods of revision %s yet", p.head.Revision.ID)
+	s, target := p.Set, p.head.Revision.ID
+	if s == nil || s.Revision != target || p.template.ID != target || s.Edited || s.Deleting || !s.Observed || Has[OrphanSet](p.actions...) {
+		return engine.Waitf(WaitTemplate, "the StatefulSet does not make pods of revision %s yet", target)
 	}
 	return nil
 }
@@ -173,7 +182,7 @@ func oneAtATime(p *planner, m *member) *engine.Wait {
 
 // replicasFirst has the role move only once, and only to a revision that every replica runs in health.
 func replicasFirst(p *planner, m *member) *engine.Wait {
-	if m.role == v1alpha1.Primary && p.find(func(o *member) bool { return o != m && p.outdated(o) }) != nil {
+	if m.role == v1alpha1.Primary && p.find(func(o *member) bool { return o != m && o.outdated }) != nil {
 		return engine.Waitf(WaitReplicas, "%s is the primary, and goes last", m.ID)
 	}
 	return nil
@@ -184,7 +193,7 @@ func replicasFirst(p *planner, m *member) *engine.Wait {
 func othersHealthy(p *planner, m *member) *engine.Wait {
 	proven := p.completed != nil && p.completed.ID == p.head.Revision.ID
 	other := p.find(func(o *member) bool {
-		return o != m && o.ailing != nil && (m.ailing == nil || !proven && !p.outdated(o))
+		return o != m && o.ailing != nil && (m.ailing == nil || !proven && !o.outdated)
 	})
 	if other != nil {
 		return &engine.Wait{Reason: WaitOthersHealthy, Message: other.ailing.Message}

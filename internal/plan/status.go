@@ -42,7 +42,7 @@ func (p *planner) report() Plan {
 	if p.head != nil {
 		r.status.Revision = string(p.head.Revision.ID)
 		if work != nil {
-			r.status.Progress = p.progress()
+			r.status.Progress = p.progress
 		}
 	}
 	r.reportMembers()

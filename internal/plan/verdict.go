@@ -4,6 +4,9 @@ import (
 	"cmp"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"holdfast.dev/holdfast/api/v1alpha1"
 	"holdfast.dev/holdfast/internal/engine"
 )
 
@@ -34,7 +37,7 @@ func (p *planner) stall(work *engine.Wait) *engine.Wait {
 	case p.Refusal != nil && p.Refusal.Lasting:
 		return engine.Waitf(PodRefused, "%s", p.Refusal.Message)
 	case work != nil && work.Reason != Paused && p.overdue():
-		return engine.Waitf(ProgressDeadlineExceeded, "no progress for %s: %s", p.deadline(), work.Message)
+		return engine.Waitf(ProgressDeadlineExceeded, "no progress for %s: %s", p.deadline, work.Message)
 	default:
 		return nil
 	}
@@ -74,13 +77,18 @@ func (p *planner) activity() engine.Reason {
 		return Scaling
 	case p.find(p.growing) != nil:
 		return GrowingVolumes
-	case ailing != nil && ailing.Record.Standing == "" && ailing.ordinal >= int(p.Cluster.Status.HealthyMembers):
-		return Scaling
+	case ailing != nil && ailing.Record.Standing == "" && p.was(Scaling):
+		return Scaling // until the new members have joined
 	case ailing != nil || p.health.Unavailable != nil || p.Set == nil || len(p.actions) > 0:
 		return Repairing
-	case p.Set.Deleting || p.Set.Storage != p.storage():
+	case p.Set.Deleting || p.Set.Storage != p.storage:
 		return Repairing
 	default:
 		return ""
 	}
+}
+
+func (p *planner) was(reason engine.Reason) bool {
+	ready := meta.FindStatusCondition(p.Cluster.Status.Conditions, v1alpha1.ConditionReady)
+	return ready != nil && ready.Reason == string(reason)
 }

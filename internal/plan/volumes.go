@@ -14,8 +14,8 @@ func (p *planner) keepVolumes() {
 		case p.tainted(m) && p.refillable():
 			p.do(Refilling, fmt.Sprintf("%s has opened the volume of %s, which gets a new one and copies the primary", p.opener(m), m.ID), Discard{m.ID})
 		case p.missized(m):
-			p.do(GrowingVolumes, fmt.Sprintf("the volume of %s grows to %s", m.ID, bytes(p.storage().Bytes)), Resize{m.ID, p.storage().Bytes})
-		case m.present() && !m.Pod.Started && m.Claim == nil && p.Set != nil && p.Set.Storage != Storage{} && !p.outdated(m):
+			p.do(GrowingVolumes, fmt.Sprintf("the volume of %s grows to %s", m.ID, bytes(p.storage.Bytes)), Resize{m.ID, p.storage.Bytes})
+		case m.present() && !m.Pod.Started && m.Claim == nil && p.Set != nil && p.Set.Storage != Storage{} && !m.outdated:
 			// Its claim went just as the pod was made. The StatefulSet makes claims along with pods.
 			p.quietly(Delete{m.ID})
 		}
@@ -28,12 +28,12 @@ func (p *planner) missized(m *member) bool {
 	if c == nil || c.Capacity == 0 || c.Deleting {
 		return false
 	}
-	want := p.storage().Bytes
+	want := p.storage.Bytes
 	return c.Bytes < want || (c.Bytes > want && want > c.Capacity)
 }
 
 func (p *planner) growing(m *member) bool {
-	return p.missized(m) || (m.Claim != nil && m.Claim.Capacity > 0 && m.Claim.Capacity < p.storage().Bytes && !m.Claim.Deleting)
+	return p.missized(m) || (m.Claim != nil && m.Claim.Capacity > 0 && m.Claim.Capacity < p.storage.Bytes && !m.Claim.Deleting)
 }
 
 // opener returns the last image that ran on a member's data.

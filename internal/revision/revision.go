@@ -11,6 +11,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -49,8 +51,9 @@ func (r *Revision) Image() string {
 
 // SamePods reports whether a pod of one revision can stand for a pod of the other.
 func SamePods(a, b *Revision) bool {
-	return a.Restarts == b.Restarts &&
-		equality.Semantic.DeepEqual(&a.Content.Config, &b.Content.Config) && equality.Semantic.DeepEqual(&a.Content.Pod, &b.Content.Pod)
+	x, y := &a.Content, &b.Content
+	return a.Restarts == b.Restarts && a.Image() == b.Image() && x.Config.Separator == y.Config.Separator &&
+		maps.EqualFunc(x.Config.Settings, y.Config.Settings, slices.Equal) && equality.Semantic.DeepEqual(&x.Pod, &y.Pod)
 }
 
 // Digest is a short hash of a value's JSON.
