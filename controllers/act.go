@@ -3,6 +3,7 @@ package controllers
 import (
 	"context"
 	"fmt"
+	"net/http/httptrace"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -130,8 +131,11 @@ func unchanged(object client.Object) client.Preconditions {
 }
 
 func (p *pass) evict(ctx context.Context, pod *corev1.Pod) error {
-	ctx, cancel := context.WithTimeout(ctx, evictTimeout)
+	// The time counts from the answer: an eviction that is cut short may have been charged to the budget,
+	// which then refuses the next for two minutes.
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotFirstResponseByte: func() { time.AfterFunc(evictTimeout, cancel) }})
 	eviction := &policyv1.Eviction{DeleteOptions: &metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(pod.UID))}}
 	return p.Client.SubResource("eviction").Create(ctx, pod, eviction)
 }
