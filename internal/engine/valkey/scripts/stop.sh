@@ -9,8 +9,9 @@ observe() {
 }
 
 needed() {
-	# The operator hands over when it sees that the pod is being deleted.
-	has role:master && ! has connected_slaves:0 && return
+	# The operator hands over when it sees that the pod is being deleted. Until it has moved the other replicas,
+	# they follow through this one, and without it a fenced heir would refuse writes.
+	has connected_slaves:0 || return 0
 	# The role changes before the heir has taken over.
 	has master_failover_state:failover-in-progress && return
 	# A server that is writing its first log, as after a full sync, drops the signal and would run until it is killed.
