@@ -26,7 +26,7 @@ var _ = Describe("A bad edit", Label("failed-update"), func() {
 	stall := func(edit, reason, cause string) {
 		GinkgoHelper()
 		primary := cache.Primary().Name
-		cache.Edit("{rollout: {progressDeadline: 15s}, %s}", edit)
+		cache.Edit("{rollout: {progressDeadline: 20s}, %s}", edit)
 		stalled := cache.AwaitCondition(v1alpha1.ConditionStalled)
 		Expect(stalled.Reason).To(Equal(reason), stalled.Message)
 		Expect(stalled.Message).To(MatchRegexp(cause))

@@ -22,6 +22,7 @@ var (
 
 func TestEndToEnd(t *testing.T) {
 	RegisterFailHandler(Fail)
+	SetDefaultEventuallyPollingInterval(250 * time.Millisecond)
 	// Long enough for several reconciles, so that an operator that meant to act would have.
 	SetDefaultConsistentlyDuration(3 * time.Second)
 	SetDefaultConsistentlyPollingInterval(250 * time.Millisecond)

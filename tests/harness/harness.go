@@ -47,7 +47,6 @@ type Kube struct {
 // Connect reaches the Kubernetes that this process was started in, as by `lab with`.
 func Connect(ctx context.Context) *Kube {
 	SetDefaultEventuallyTimeout(patience)
-	SetDefaultEventuallyPollingInterval(100 * time.Millisecond)
 	log.SetLogger(logr.Discard())
 	logging.Disable()
 
@@ -79,6 +78,7 @@ type failure struct{ error }
 func runInNamespace(name string, program func(*Namespace)) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
+	SetDefaultEventuallyPollingInterval(50 * time.Millisecond)
 	RegisterFailHandler(func(message string, _ ...int) { panic(failure{errors.New(message)}) })
 
 	var ns *Namespace
@@ -117,7 +117,7 @@ func (k *Kube) kubectl(args ...string) *exec.Cmd {
 
 // eventually is Eventually, but gives up when the program is interrupted.
 func (k *Kube) eventually(poll func(Gomega)) AsyncAssertion {
-	return Eventually(poll).WithContext(k.ctx).WithTimeout(patience).WithPolling(50 * time.Millisecond)
+	return Eventually(poll).WithContext(k.ctx).WithTimeout(patience)
 }
 
 func (k *Kube) apply(objects ...client.Object) {
