@@ -275,6 +275,20 @@ func TestPreStopHoldsAPrimaryUntilItHasHandedOver(t *testing.T) {
 	})
 }
 
+func TestPreStopHoldsAReplicaThatOthersFollowThrough(t *testing.T) {
+	inEachImage(t, func(_ *testing.T, newPod func() *standInPod) {
+		primary, relay, last := newPod(), newPod(), newPod()
+		primary.start()
+		relay.configure("appendonly: no")
+		relay.follow(primary)
+		last.follow(relay)
+
+		done := beginPreStop(relay)
+		last.must("REPLICAOF", "127.0.0.1", primary.port)
+		relay.Eventually(done).Should(Receive(Succeed()))
+	})
+}
+
 func TestPreStopWaitsForTheFirstLog(t *testing.T) {
 	inEachImage(t, func(_ *testing.T, newPod func() *standInPod) {
 		p := newPod()
