@@ -51,7 +51,7 @@ func (r *releases) publish() string {
 
 // renderDifferently stands in for a change to the renderer: later releases carry these POD_DEFAULTS.
 func (r *releases) renderDifferently(defaults string) {
-	patch := fmt.Sprintf(`[{op: add, path: /spec/template/spec/containers/0/env/-, value: {name: POD_DEFAULTS, value: %q}}]`, defaults)
+	patch := fmt.Sprintf(`- {op: add, path: /spec/template/spec/containers/0/env/-, value: {name: POD_DEFAULTS, value: %q}}`, defaults)
 	kustomize, err := filepath.Abs("bin/kustomize")
 	Expect(err).NotTo(HaveOccurred())
 	run(filepath.Join(r.dir, "config/manager"), kustomize, "edit", "add", "patch", "--kind", "Deployment", "--patch", patch)
