@@ -94,13 +94,14 @@ func (g group) followers(primary engine.ID, except engine.ID) []engine.Op {
 
 // note returns the op that brings a replica's record up to date, or nil.
 // Only the primary's word makes a replica Behind: a replica that says so may just have outlived it.
+// And nobody falls behind a primary that takes no writes.
 func (g group) note(m engine.Member) engine.Op {
 	record := m.Record
 	switch {
 	case m.ID == g.primary.ID:
 	case g.inSync(m) && !m.Terminating:
 		record = engine.Record{Epoch: g.epoch, Standing: engine.InSync}
-	case !slices.Contains(g.primary.Server.Followers, m.ID):
+	case !slices.Contains(g.primary.Server.Followers, m.ID) && (!g.primary.Server.Isolated || record.Standing == engine.Leading):
 		record = behind(record)
 	}
 	if record == m.Record {

@@ -26,7 +26,8 @@ func (g group) elect() (engine.Member, *engine.Wait) {
 		return engine.Member{}, engine.Waitf(Server, "no member is running")
 	}
 	best := slices.MaxFunc(candidates, func(a, b engine.Member) int {
-		return cmp.Or(g.rank(a).compare(g.rank(b)), compareBools(running(a), running(b)), cmp.Compare(a.Server.Keys, b.Server.Keys))
+		return cmp.Or(g.rank(a).compare(g.rank(b)), compareBools(running(a), running(b)),
+			compareBools(a.Record.Standing != engine.Left, b.Record.Standing != engine.Left), cmp.Compare(a.Server.Keys, b.Server.Keys))
 	})
 	if absent := g.first(func(m engine.Member) bool { return !eligible(m) && g.mayBeAhead(m, best) }); absent.ID != "" {
 		return engine.Member{}, engine.Waitf(NewestData, "%s may hold newer data than any member that is up", absent.ID)
