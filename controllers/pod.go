@@ -39,6 +39,7 @@ func podOf(pod *corev1.Pod, owned bool) *plan.Pod {
 		Started:     db.State.Running != nil || db.State.Terminated != nil || db.LastTerminationState.Terminated != nil,
 		Trouble:     trouble(pod),
 	}
+	seen.Shunned = db.Ready && !seen.Ready
 	switch ended := db.State.Terminated; {
 	case db.State.Running != nil:
 		seen.RunningSince = cmp.Or(db.State.Running.StartedAt.Time, pod.CreationTimestamp.Time)

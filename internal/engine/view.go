@@ -32,7 +32,9 @@ func (v View) Member(id ID) Member {
 type Member struct {
 	ID ID
 	// Ready is the kubelet's opinion. It outlives a node by most of a minute.
-	Ready       bool
+	Ready bool
+	// Shunned is true where Services avoid it through no fault of the server's, as when a sidecar or the kubelet is down.
+	Shunned     bool
 	Terminating bool
 	// Volume is true where it has storage that outlives its process.
 	Volume bool

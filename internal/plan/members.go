@@ -81,7 +81,7 @@ func (p *planner) groupSize() int {
 func (m *Member) forTopology() engine.Member {
 	seen := engine.Member{ID: m.ID, Record: m.Record, Server: m.Server, Volume: m.Claim != nil && !m.Claim.Blank}
 	if m.Pod != nil {
-		seen.Ready, seen.Terminating, seen.Lone = m.Pod.Ready, m.Pod.Terminating, m.Pod.Lone
+		seen.Ready, seen.Shunned, seen.Terminating, seen.Lone = m.Pod.Ready, m.Pod.Shunned, m.Pod.Terminating, m.Pod.Lone
 	}
 	if m.Claim != nil && m.Claim.Deleting && m.Server.Contact != engine.Answered {
 		seen.Record, seen.Volume = engine.Record{}, false // its data has been given up, so nobody waits for it
@@ -136,6 +136,7 @@ func (p *planner) heal() {
 	if !p.head.Spec.Stopped {
 		p.actions = p.Topology.Converge(p.view)
 		p.settling = len(p.actions) > 0
+		p.actions = slices.DeleteFunc(p.actions, p.tooSoon)
 	}
 	for i := range p.members {
 		m := &p.members[i]

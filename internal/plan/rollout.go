@@ -85,7 +85,7 @@ func (p *planner) restart(m *member) *engine.Wait {
 	if wait := p.check(servingPodRules, m); wait != nil {
 		return wait
 	}
-	if wait := p.release(m, engine.Restart, func(heir *member) bool { return heir.present() && !heir.outdated }); wait != nil {
+	if wait := p.release(m, engine.Restart, func(heir *member) bool { return m.ailing != nil || !heir.outdated }); wait != nil {
 		return wait
 	}
 	message := fmt.Sprintf("%s restarts into revision %s", m.ID, p.head.Revision.ID)
@@ -113,10 +113,14 @@ func (p *planner) release(m *member, why engine.Departure, mayInherit func(*memb
 	if handover == nil {
 		return wait
 	}
-	if !p.settling && p.Now.Sub(p.HandoverFailed) >= handoverBackoff {
+	if !p.settling && !p.tooSoon(*handover) {
 		p.actions = append(p.actions, *handover)
 	}
 	return engine.Waitf(WaitHandover, "%s has to hand its role to a replica", m.ID)
+}
+
+func (p *planner) tooSoon(action engine.Action) bool {
+	return Has[engine.Handover](action) && p.Now.Sub(p.HandoverFailed) < handoverBackoff
 }
 
 func notHalted(p *planner, _ *member) *engine.Wait {
@@ -181,8 +185,9 @@ func oneAtATime(p *planner, m *member) *engine.Wait {
 }
 
 // replicasFirst has the role move only once, and only to a revision that every replica runs in health.
+// A primary that is not ready cannot wait for that: no replica may go before it is.
 func replicasFirst(p *planner, m *member) *engine.Wait {
-	if m.role == v1alpha1.Primary && p.find(func(o *member) bool { return o != m && o.outdated }) != nil {
+	if m.role == v1alpha1.Primary && m.ailing == nil && p.find(func(o *member) bool { return o != m && o.outdated }) != nil {
 		return engine.Waitf(WaitReplicas, "%s is the primary, and goes last", m.ID)
 	}
 	return nil

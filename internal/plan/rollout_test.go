@@ -49,6 +49,8 @@ func TestWhichPodGoesNext(t *testing.T) {
 			f.update(2)
 			f.Members[1].Server.Loading = true
 		}, nil, map[int]engine.Reason{0: plan.WaitReplicas}},
+		"the primary first, if it is not ready": {func(f *fixture) { f.Members[0].Pod.Ready = false },
+			[]string{"route writes to db-1", "hand over from db-0 to db-1", "note db-1 as Leading in epoch 2", "have db-2 follow db-1"}, nil},
 		"no handover straight after one has failed": {func(f *fixture) {
 			f.update(1, 2)
 			f.HandoverFailed = f.Now.Add(-time.Second)

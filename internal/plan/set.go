@@ -18,7 +18,7 @@ func (p *planner) keepSet() bool {
 		p.do(Rebuilt, "the StatefulSet was changed by hand or restored, and is as the log has it again", ApplySet{shape})
 	case p.Set.Shape != shape:
 		p.quietly(ApplySet{shape})
-	case p.Set.Storage != p.storage && p.find(p.missized) == nil:
+	case p.Set.Storage != p.storage && p.find(p.missized) == nil && !p.replacing():
 		// A claim template cannot be edited. The claims come first, so that a growth which is refused changes nothing.
 		p.quietly(OrphanSet{})
 	default:

@@ -117,6 +117,8 @@ type Pod struct {
 	Node        string
 	Ready       bool
 	Terminating bool
+	// Shunned is true where the database's container is ready and the pod is not.
+	Shunned bool
 	// Started is true once the database's container has run, however briefly.
 	Started bool
 	// RunningSince is zero unless that container runs now.

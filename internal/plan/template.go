@@ -24,17 +24,21 @@ func (p *planner) chooseTemplate() *revision.Revision {
 
 // pausedTemplate goes back to the last completed revision, so that a pause exposes no more pods.
 func (p *planner) pausedTemplate(current *revision.Revision) *revision.Revision {
-	running := !p.head.Spec.Stopped
-	// A pod that is being replaced lands first, or it would have to restart a second time.
-	replacing := running && p.Set != nil && p.find(func(m *member) bool { return m.ordinal < p.Set.Replicas && !m.present() }) != nil
 	switch {
-	case p.completed == nil || replacing || p.opened(current):
+	case p.completed == nil || p.replacing() || p.opened(current):
 		return current
-	case p.opened(&p.head.Revision), running && p.find(func(m *member) bool { return m.outdated || m.Pod == nil }) == nil:
+	case p.opened(&p.head.Revision), !p.head.Spec.Stopped && p.find(func(m *member) bool { return m.outdated || m.Pod == nil }) == nil:
 		return &p.head.Revision
 	default:
 		return p.completed
 	}
+}
+
+// replacing reports whether a pod is about to be made from a template that is being rolled out.
+// It has to land first, or it would have to restart a second time.
+func (p *planner) replacing() bool {
+	return p.Set != nil && p.completed != nil && p.Set.Revision != p.completed.ID &&
+		p.find(func(m *member) bool { return m.ordinal < p.Set.Replicas && !m.present() }) != nil
 }
 
 // currentTemplate returns the StatefulSet's revision or, if that is lost, the newest that has reached a member.

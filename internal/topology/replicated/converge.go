@@ -22,7 +22,7 @@ func (Topology) Converge(v engine.View) []engine.Action {
 	if ops := g.install(); len(ops) > 0 {
 		return []engine.Action{{Ops: ops}}
 	}
-	if g.primary.Terminating {
+	if g.primary.Terminating || g.primary.Shunned {
 		if action, _ := g.handOver(g.staying()); action != nil {
 			return []engine.Action{*action}
 		}

@@ -202,6 +202,12 @@ func TestWhatConvergeDoes(t *testing.T) {
 		}, []string{"route writes to a", "cancel the handover of a"}},
 		"it hands over from a primary that is being deleted": {func(g *group) { g.a.Terminating, g.b.Ready = true, false },
 			[]string{"route writes to c", "hand over from a to c", "note c as Leading in epoch 4", "have b follow c"}},
+		"it hands over from a primary that the Service has dropped": {func(g *group) { g.a.Ready, g.a.Shunned = false, true },
+			[]string{"route writes to b", "hand over from a to b", "note b as Leading in epoch 4", "have c follow b"}},
+		"it lets nobody fall behind a primary that takes no writes": {func(g *group) {
+			unlink(0, g.b, g.c)
+			g.a.Server.Followers, g.a.Server.Isolated = nil, true
+		}, nil},
 		"it gives no replica to a primary that could restart as a lone one": {func(g *group) {
 			g.a.Lone, g.a.Server.Followers, g.b.Record, g.c.Record = true, nil, engine.Record{}, engine.Record{}
 			restart(0, g.b, g.c)
