@@ -1,0 +1,238 @@
+package sim
+
+import (
+	"strconv"
+	"syscall"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	"github.com/onsi/gomega/types"
+
+	"holdfast.dev/holdfast/internal/engine"
+	"holdfast.dev/holdfast/tests/servers"
+)
+
+// The contract is all that the simulator assumes about a server. It is run against the model and against real ones.
+
+const a, b, c engine.ID = "a", "b", "c"
+
+var contract = []struct {
+	name        string
+	persistence Persistence
+	check       func(*subject)
+}{
+	{"a server starts parked and refuses writes", Journal, func(s *subject) {
+		s.start(a, false)
+		s.comesTo(a, "Primary", false, "Upstream", engine.ID(""), "Linked", false, "Streamed", false, "Offset", int64(0), "Journaled", true)
+		s.Expect(s.write(a)).To(BeFalse())
+	}},
+	{"a lone server starts as a primary, with its data", Journal, func(s *subject) {
+		s.start(a, true)
+		s.Expect(s.write(a)).To(BeTrue())
+		s.kill(a)
+		s.comesTo(a, "Contact", engine.Down)
+		s.start(a, true)
+		s.comesTo(a, "Primary", true, "Keys", int64(1))
+	}},
+	{"a replica takes the history of its primary, which lists it", Journal, func(s *subject) {
+		s.form(a, b)
+		s.comesTo(b, "Streamed", true, "History", s.observe(a).History, "Offset", BeNumerically(">", 0))
+	}},
+	{"a replica sees at once that its primary has died, and keeps its data", Journal, func(s *subject) {
+		s.form(a, b)
+		s.kill(a)
+		s.comesTo(b, "Linked", false, "Streamed", true, "Upstream", a, "Keys", int64(1))
+	}},
+	{"a replica of a silent primary stays linked and counts the silence", Journal, func(s *subject) {
+		s.form(a, b)
+		s.silence(a)
+		s.comesTo(b, "Linked", true, "Silence", BeNumerically(">=", 2*time.Second))
+	}},
+	{"a primary that is back empty is no source until it is promoted", Ephemeral, func(s *subject) {
+		s.form(a, b)
+		s.kill(a)
+		s.start(a, false)
+		s.comesTo(b, "Linked", false, "Silence", BeNumerically(">=", 3*time.Second), "Keys", int64(1))
+		s.promote(a)
+		s.comesTo(b, "Linked", true, "Keys", int64(0))
+	}},
+	{"a journal keeps the data and loses the history", Journal, func(s *subject) {
+		s.form(a, b)
+		history := s.observe(a).History
+		s.kill(a)
+		s.start(a, false)
+		s.comesTo(a, "Keys", int64(1), "Streamed", false, "History", Not(Equal(history)))
+	}},
+	{"a snapshot keeps the history, as of the last clean stop", Snapshots, func(s *subject) {
+		s.form(a, b)
+		before := s.observe(a)
+		s.stop(a)
+		s.start(a, false)
+		s.comesTo(a, "Keys", int64(1), "History", before.History, "Offset", BeNumerically(">=", before.Offset), "Journaled", false)
+		s.promote(a)
+		s.Expect(s.write(a)).To(BeTrue())
+		s.kill(a)
+		s.start(a, false)
+		s.comesTo(a, "Keys", int64(1), "History", before.History)
+	}},
+	{"a primary that is stopped lets its replicas catch up", Journal, func(s *subject) {
+		s.form(a, b)
+		s.Expect(s.write(a)).To(BeTrue())
+		s.stop(a)
+		s.comesTo(b, "Keys", int64(2))
+	}},
+	{"a server that has restarted since it was chosen is not promoted", Ephemeral, func(s *subject) {
+		s.start(a, false)
+		chosen := s.observe(a).Process
+		s.kill(a)
+		s.start(a, false)
+		s.Expect(s.do(engine.Promote{Member: a, Process: chosen})).NotTo(Succeed())
+		s.comesTo(a, "Primary", false)
+	}},
+	{"a handover swaps the roles, and the others follow through the old primary", Journal, func(s *subject) {
+		s.form(a, b, c)
+		s.Expect(s.write(a)).To(BeTrue())
+		s.Expect(s.do(engine.Handover{From: a, To: b})).To(Succeed())
+		s.Expect(s.do(engine.Handover{From: a, To: b})).To(Succeed(), "it is safe to repeat")
+		s.Expect(s.write(b)).To(BeTrue())
+		s.Expect(s.write(a)).To(BeFalse())
+		s.comesTo(a, "Upstream", b, "Linked", true, "Keys", int64(3))
+		s.comesTo(c, "Upstream", a, "Keys", int64(3))
+		s.comesTo(b, "Followers", ConsistOf(a))
+	}},
+	{"a fenced primary stops taking writes when its replicas fall silent", Journal, func(s *subject) {
+		s.form(a, b)
+		s.Expect(s.do(engine.Fence{Member: a, On: true})).To(Succeed())
+		s.Expect(s.do(engine.Fence{Member: b, On: true})).To(Succeed())
+		s.comesTo(b, "Fenced", true, "Isolated", false)
+		s.comesTo(a, "Fenced", true, "Isolated", false)
+		s.silence(b)
+		s.comesTo(a, "Isolated", true, "Followers", ConsistOf(b))
+		s.Expect(s.write(a)).To(BeFalse())
+		s.Expect(s.do(engine.Fence{Member: a})).To(Succeed())
+		s.Expect(s.write(a)).To(BeTrue())
+	}},
+	{"a deposed primary keeps its place when parked, and loses its own writes when it follows", Journal, func(s *subject) {
+		s.form(a, b)
+		s.promote(b)
+		s.Expect(s.write(a)).To(BeTrue())
+		before := s.observe(a)
+		s.Expect(s.do(engine.Follow{Member: a})).To(Succeed())
+		s.comesTo(a, "Primary", false, "Streamed", false, "History", before.History, "Keys", int64(2))
+		s.Expect(s.do(engine.Follow{Member: a, Primary: b})).To(Succeed())
+		s.comesTo(a, "Linked", true, "Keys", int64(1))
+	}},
+}
+
+func TestTheModelAndRealServersKeepOneContract(t *testing.T) {
+	for _, clause := range contract {
+		t.Run("model/"+clause.name, func(t *testing.T) {
+			clause.check(&subject{NewWithT(t), &model{database: database{persistence: clause.persistence, onFullSync: func(_, _ *host) {}}}})
+		})
+		for program := range servers.Programs {
+			t.Run(program+"/"+clause.name, func(t *testing.T) {
+				t.Parallel()
+				settings := map[Persistence]map[string]string{Snapshots: {"appendonly": "false"}}[clause.persistence]
+				group := servers.NewGroup(t, program, clause.persistence == Ephemeral, settings)
+				clause.check(&subject{NewWithT(t), &realServers{t: t, group: group, ephemeral: clause.persistence == Ephemeral}})
+			})
+		}
+	}
+}
+
+type group interface {
+	start(id engine.ID, lone bool)
+	kill(id engine.ID)
+	stop(id engine.ID)
+	silence(id engine.ID)
+	write(id engine.ID) bool
+	do(op engine.Op) error
+	observe(id engine.ID) engine.Server
+}
+
+type subject struct {
+	*WithT
+	group
+}
+
+// comesTo waits until a server has all of the fields, given as pairs of name and value or matcher.
+func (s *subject) comesTo(id engine.ID, fields ...any) {
+	var all []types.GomegaMatcher
+	for i := 0; i < len(fields); i += 2 {
+		all = append(all, HaveField(fields[i].(string), fields[i+1]))
+	}
+	s.Eventually(s.observe, servers.Patience).WithOffset(1).WithArguments(id).Should(And(all...))
+}
+
+func (s *subject) promote(id engine.ID) {
+	s.Expect(s.do(engine.Promote{Member: id, Process: s.observe(id).Process})).To(Succeed())
+}
+
+// form starts a primary and its replicas, which all hold one key.
+func (s *subject) form(primary engine.ID, replicas ...engine.ID) {
+	s.start(primary, false)
+	s.promote(primary)
+	for _, id := range replicas {
+		s.start(id, false)
+		s.Expect(s.do(engine.Follow{Member: id, Primary: primary})).To(Succeed())
+		s.comesTo(id, "Linked", true)
+		s.comesTo(primary, "Followers", ContainElement(id))
+	}
+	s.Expect(s.write(primary)).To(BeTrue())
+	for _, id := range replicas {
+		s.comesTo(id, "Keys", int64(1))
+	}
+}
+
+type model struct{ database }
+
+func (m *model) start(id engine.ID, lone bool) {
+	if m.host(id) == nil {
+		m.hosts = append(m.hosts, &host{id: id, disk: &disk{}})
+	}
+	m.database.start(m.host(id), lone)
+	m.step(m.host(id))
+}
+
+func (m *model) kill(id engine.ID)       { m.database.kill(m.host(id)) }
+func (m *model) stop(id engine.ID)       { m.database.stop(m.host(id)) }
+func (m *model) silence(id engine.ID)    { m.host(id).cut = true }
+func (m *model) write(id engine.ID) bool { return m.database.write(m.host(id)) }
+func (m *model) do(op engine.Op) error   { return m.database.do(op, m.host) }
+
+// observe lets a second pass first, as time passes for real servers.
+func (m *model) observe(id engine.ID) engine.Server {
+	m.now = m.now.Add(time.Second)
+	for _, h := range m.hosts {
+		if h.server != nil {
+			m.step(h)
+		}
+	}
+	return m.database.observe(m.host(id))
+}
+
+type realServers struct {
+	t         *testing.T
+	group     *servers.Group
+	ephemeral bool
+	writes    int
+}
+
+func (r *realServers) start(id engine.ID, lone bool) {
+	if r.ephemeral {
+		r.group.Wipe(id) // as the start script does
+	}
+	r.group.Start(id, lone)
+}
+
+func (r *realServers) kill(id engine.ID)                  { r.group.End(id, syscall.SIGKILL) }
+func (r *realServers) stop(id engine.ID)                  { r.group.End(id, syscall.SIGTERM) }
+func (r *realServers) silence(id engine.ID)               { r.group.Signal(id, syscall.SIGSTOP) }
+func (r *realServers) do(op engine.Op) error              { return r.group.Do(op) }
+func (r *realServers) observe(id engine.ID) engine.Server { return r.group.Observe(id) }
+
+func (r *realServers) write(id engine.ID) bool {
+	r.writes++
+	return r.group.Client(id).Set(r.t.Context(), strconv.Itoa(r.writes), "", 0).Err() == nil
+}

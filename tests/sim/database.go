@@ -1,0 +1,313 @@
+package sim
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"holdfast.dev/holdfast/internal/engine"
+)
+
+// Persistence is how a server keeps its data.
+type Persistence int
+
+// The ways to keep data.
+const (
+	Journal Persistence = iota
+	Snapshots
+	Ephemeral
+)
+
+// write is the newest write of a data set, and so stands for the set. The empty set is nil.
+type write struct {
+	before *write
+	count  int64
+}
+
+func (w *write) len() int64 {
+	if w == nil {
+		return 0
+	}
+	return w.count
+}
+
+func (w *write) holds(other *write) bool { return common(w, other) == other }
+
+// common returns the writes that two sets share.
+func common(a, b *write) *write {
+	for a != b {
+		if a.len() < b.len() {
+			a, b = b, a
+		}
+		a = a.before
+	}
+	return a
+}
+
+// disk is what a server leaves on its volume. A journal does not say which history it belongs to.
+type disk struct {
+	data    *write
+	history string
+}
+
+// host is a pod as the database sees it: an address, a disk, and perhaps a server.
+type host struct {
+	id   engine.ID
+	disk *disk
+	// gone is true once the address leads nowhere.
+	gone bool
+	// cut is true while the network does not reach it.
+	cut    bool
+	server *server
+}
+
+// server is a model of one Valkey process. The contract test holds it to the real thing.
+type server struct {
+	process string
+	data    *write
+	// history is the line that it is on, and parent the line that it was on before. placed is false where its offset is lost.
+	history, parent string
+	placed          bool
+
+	primary, fenced, loading bool
+	upstream                 *host
+	// source is the process that it is linked to.
+	source            *server
+	syncing, streamed bool
+	heard             time.Time
+}
+
+// database is a model of a group's servers and the network between them.
+type database struct {
+	persistence Persistence
+	hosts       []*host
+	now         time.Time
+	names       int
+	// onFullSync is told before a server replaces its data with a copy of another's.
+	onFullSync func(from, to *host)
+}
+
+func (d *database) newName() string {
+	d.names++
+	return strconv.Itoa(d.names)
+}
+
+func (d *database) host(id engine.ID) *host {
+	for _, h := range d.hosts {
+		if h.id == id && !h.gone {
+			return h
+		}
+	}
+	return nil
+}
+
+func (d *database) start(h *host, lone bool) {
+	s := &server{process: d.newName(), history: d.newName(), primary: lone, placed: lone, data: h.disk.data, loading: h.disk.data != nil}
+	if h.disk.history != "" && !lone {
+		s.history, s.placed = h.disk.history, true
+	}
+	h.server = s
+}
+
+func (d *database) kill(h *host) {
+	for _, other := range d.hosts {
+		if s := other.server; s != nil && s.source != nil && s.source == h.server && !h.cut && !other.cut {
+			s.source, s.heard = nil, d.now
+		}
+	}
+	h.server = nil
+}
+
+// stop is SIGTERM: a primary lets its replicas catch up, and every server saves.
+func (d *database) stop(h *host) {
+	for _, follower := range d.followers(h) {
+		d.stream(follower)
+	}
+	d.save(h)
+	d.kill(h)
+}
+
+func (d *database) save(h *host) {
+	switch s := h.server; {
+	case d.persistence == Journal:
+		h.disk.data = s.data
+	case d.persistence == Snapshots && s.placed:
+		*h.disk = disk{s.data, s.history}
+	}
+}
+
+func (d *database) journal(h *host) {
+	if d.persistence == Journal {
+		d.save(h)
+	}
+}
+
+// followers returns the replicas that a server streams to now.
+func (d *database) followers(h *host) []*host {
+	var followers []*host
+	for _, other := range d.hosts {
+		if other.server != nil && other.server.source == h.server && !other.cut && !h.cut {
+			followers = append(followers, other)
+		}
+	}
+	return followers
+}
+
+func (d *database) isolated(h *host) bool {
+	for _, other := range d.hosts {
+		if s := other.server; s != nil && s.source == h.server && d.now.Sub(s.heard) <= engine.FenceAfter {
+			return false
+		}
+	}
+	return h.server.fenced && h.server.primary
+}
+
+// write reports whether the server acknowledged a write.
+func (d *database) write(h *host) bool {
+	s := h.server
+	if s == nil || !s.primary || s.loading || d.isolated(h) {
+		return false
+	}
+	s.data = &write{before: s.data, count: s.data.len() + 1}
+	d.journal(h)
+	return true
+}
+
+// step lets a server finish loading, connect, copy or catch up: whichever is next.
+func (d *database) step(h *host) {
+	s := h.server
+	if s.loading {
+		s.loading = false
+		return
+	}
+	up := s.upstream
+	if up == nil || h.cut || up.cut {
+		return
+	}
+	// A parked server, and a replica that has no link, have nothing to give.
+	if up.gone || up.server == nil || up.server.loading || (!up.server.primary && up.server.source == nil) {
+		if s.syncing = false; s.source != nil {
+			s.source, s.heard = nil, d.now
+		}
+		return
+	}
+	from := up.server
+	resumable := s.placed && (s.history == from.history || s.history == from.parent) && from.data.holds(s.data)
+	if !resumable {
+		if s.source, s.syncing = nil, !s.syncing; s.syncing {
+			return
+		}
+		d.onFullSync(up, h)
+		defer d.save(h)
+	}
+	s.source, s.syncing, s.streamed, s.placed = from, false, true, true
+	d.stream(h)
+}
+
+func (d *database) stream(h *host) {
+	s := h.server
+	if s.history != s.source.history {
+		s.parent = s.source.parent
+	}
+	s.data, s.history, s.heard = s.source.data, s.source.history, d.now
+	d.journal(h)
+}
+
+func (d *database) observe(h *host) engine.Server {
+	switch {
+	case h.cut:
+		return engine.Server{Contact: engine.Unreachable, Error: "it cannot be reached"}
+	case h.server == nil:
+		return engine.Server{Contact: engine.Down}
+	}
+	s := h.server
+	seen := engine.Server{
+		Contact: engine.Answered, Process: s.process, Primary: s.primary, Fenced: s.fenced, Isolated: s.fenced && d.isolated(h),
+		Loading: s.loading, Keys: s.data.len(), History: s.history, Journaled: d.persistence == Journal,
+		Linked: s.source != nil, Streamed: s.streamed,
+	}
+	if s.placed {
+		seen.Offset = s.data.len() + 1
+	}
+	if s.streamed {
+		seen.Silence = d.now.Sub(s.heard)
+	}
+	if s.upstream != nil && !s.upstream.gone {
+		seen.Upstream = s.upstream.id
+	}
+	for _, other := range d.hosts {
+		// A primary is slow to drop a replica that has fallen silent.
+		if s.primary && other.server != nil && other.server.source == s {
+			seen.Followers = append(seen.Followers, other.id)
+		}
+	}
+	return seen
+}
+
+// do carries out an op on the hosts that at finds, which may be gone by now.
+func (d *database) do(op engine.Op, at func(engine.ID) *host) error {
+	reach := func(id engine.ID, use func(*host, *server) error) error {
+		h := at(id)
+		if h == nil || h.gone || h.cut || h.server == nil || h.server.loading {
+			return fmt.Errorf("%s does not answer", id)
+		}
+		return use(h, h.server)
+	}
+	switch op := op.(type) {
+	case engine.Promote:
+		return reach(op.Member, func(_ *host, s *server) error {
+			if s.process != op.Process {
+				return errors.New("it has restarted")
+			}
+			d.promote(s)
+			return nil
+		})
+	case engine.Follow:
+		return reach(op.Member, func(_ *host, s *server) error {
+			d.follow(s, at(op.Primary))
+			return nil
+		})
+	case engine.Handover:
+		return reach(op.From, func(from *host, _ *server) error {
+			return reach(op.To, func(to *host, _ *server) error { return d.handOver(from, to) })
+		})
+	case engine.Fence:
+		return reach(op.Member, func(_ *host, s *server) error {
+			s.fenced = op.On
+			return nil
+		})
+	case engine.Disconnect:
+		return reach(op.Member, func(*host, *server) error { return nil })
+	default:
+		return fmt.Errorf("the model cannot %s", op)
+	}
+}
+
+func (d *database) promote(s *server) {
+	if !s.primary {
+		s.parent, s.history = s.history, d.newName()
+		s.primary, s.placed, s.upstream, s.source, s.syncing, s.streamed = true, true, nil, nil, false, false
+	}
+}
+
+func (d *database) follow(s *server, primary *host) {
+	if s.source != nil {
+		s.heard = d.now
+	}
+	s.primary, s.upstream, s.source, s.syncing = false, primary, nil, false
+}
+
+func (d *database) handOver(from, to *host) error {
+	if to.server.primary {
+		return nil
+	}
+	if !from.server.primary || to.server.source != from.server {
+		return errors.New("it is not a replica of that primary")
+	}
+	d.stream(to)
+	d.promote(to.server)
+	d.follow(from.server, to)
+	d.step(from)
+	return nil
+}

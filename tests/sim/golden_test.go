@@ -1,0 +1,40 @@
+package sim
+
+import (
+	"flag"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+)
+
+var update = flag.Bool("update", false, "rewrite the golden traces")
+
+// A change of behaviour shows in these traces, where a reviewer can read it.
+func TestGoldenTraces(t *testing.T) {
+	const s = time.Second
+	for name, events := range map[string][]Event{
+		"upgrade-then-restart":  {{Kind: Upgrade, Then: 3 * s}, {Kind: Scale, N: 3, Then: 6 * s}, {Kind: Restart}},
+		"edit-that-cannot-run":  {{Kind: BadEdit, N: 0}},
+		"image-that-crashes":    {{Kind: BrokenImage, Then: 25 * s}, {Kind: Revert}},
+		"primary-cut-off":       {{Kind: CutNode, N: 0, Then: 15 * s}},
+		"primary-killed":        {{Kind: KillServer, N: 0}},
+		"operator-cannot-reach": {{Kind: Unreadable, N: 0, Then: 15 * s}},
+		"primary-drained":       {{Kind: Drain, N: 0}},
+		"shrunk-while-stopped":  {{Kind: Drain, N: 0, Then: 9 * s}, {Kind: Stop, Then: 6 * s}, {Kind: Scale, N: 0, Then: s}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			g, path := NewWithT(t), filepath.Join("testdata", name+".txt")
+			trace := History{Steady: true, Replicas: 3, Events: events}.Trace()
+			if *update {
+				g.Expect(os.WriteFile(path, []byte(trace), 0o600)).To(Succeed())
+			}
+			g.Expect(trace).NotTo(ContainSubstring("BROKEN"))
+			golden, err := os.ReadFile(path)
+			g.Expect(err).NotTo(HaveOccurred())
+			g.Expect(trace).To(Equal(string(golden)), "if that is meant: go test ./tests/sim -run Golden -update")
+		})
+	}
+}

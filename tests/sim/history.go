@@ -1,0 +1,191 @@
+package sim
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"time"
+
+	"holdfast.dev/holdfast/api/v1alpha1"
+	"holdfast.dev/holdfast/internal/engine"
+	"holdfast.dev/holdfast/internal/plan"
+)
+
+// History is a cluster and what happens to it once it is up. The same history always runs the same way.
+type History struct {
+	// Seed decides the timing of Kubernetes and the servers, unless Steady has them never dawdle.
+	Seed        uint64
+	Steady      bool
+	Replicas    int32
+	Persistence Persistence
+	Events      []Event
+}
+
+var (
+	planned = []Kind{
+		Edit, Edit, BadEdit, NewImage, BrokenImage, Revert, Scale, Scale, Grow, Restart, ApplyHeld, AutoApply, Pause, Stop,
+		Upgrade, Upgrade, DeleteSet, Restore, Drain, Drain, DeletePod, KillOperator, KillOperator, StalePlan, StalePlan, StaleResource,
+	}
+	faults = []Kind{Unreadable, Slow, KillServer, KillServer, KillServer, CutNode, CutNode, KillNode, Mend, Mend, Mend}
+	pauses = []time.Duration{0, 0, 1, 1, 2, 2, 3, 5, 9}
+)
+
+// Random returns the history of a seed. Half have no faults of the database, so that no loss in them can be excused.
+func Random(seed uint64) History {
+	random := rand.New(rand.NewPCG(seed, 0)) //nolint:gosec // a history must repeat
+	h := History{Seed: seed, Replicas: pick(random, []int32{1, 2, 2, 3, 3, 3, 4}), Persistence: pick(random, []Persistence{Journal, Journal, Snapshots, Ephemeral})}
+	kinds := pick(random, [][]Kind{planned, slices.Concat(planned, faults, faults)})
+	for range 2 + random.IntN(9) {
+		e := Event{Kind: pick(random, kinds), N: random.IntN(int(h.Replicas)), Then: pick(random, pauses) * time.Second}
+		if e.Kind == Scale || e.Kind == BadEdit || e.Kind == KillOperator {
+			e.N = random.IntN(maxMembers)
+		}
+		h.Events = append(h.Events, e)
+	}
+	return h
+}
+
+func pick[T any](random *rand.Rand, from []T) T { return from[random.IntN(len(from))] }
+
+// Run returns the first promise that the history breaks, or nil.
+func (h History) Run() error { return h.run(nil) }
+
+// Trace tells what happens in the history.
+func (h History) Trace() string {
+	t := &trace{}
+	fmt.Fprintf(t, "%d members, %s\n", h.Replicas, [...]string{"with a journal", "with snapshots", "ephemeral"}[h.Persistence])
+	if err := h.run(t); err != nil {
+		fmt.Fprintf(t, "BROKEN %s\n", err)
+	}
+	return t.String()
+}
+
+func (h History) run(t *trace) error {
+	w := newWorld(h)
+	w.expect("come up", w.ready)
+	w.trace = t
+	for _, e := range h.Events {
+		if w.promises.broken == nil {
+			w.happen(e)
+		}
+	}
+	w.converge()
+	return w.promises.broken
+}
+
+// Shrink returns a history that breaks a promise too, and has no event or wait that it could do without.
+func (h History) Shrink() History {
+	for i := range h.Events {
+		without, shorter := h, h
+		without.Events, shorter.Events = slices.Delete(slices.Clone(h.Events), i, i+1), slices.Clone(h.Events)
+		shorter.Events[i].Then -= time.Second
+		if without.Run() != nil {
+			return without.Shrink()
+		}
+		if h.Events[i].Then > 0 && shorter.Run() != nil {
+			return shorter.Shrink()
+		}
+	}
+	return h
+}
+
+// converge ends the faults, and then expects the cluster to do by itself all that can be done without the user.
+func (w *World) converge() {
+	if w.promises.broken != nil {
+		return
+	}
+	w.happen(Event{Kind: Mend})
+	spec := &w.cluster.Spec
+	if spec.Rollout.Paused {
+		w.happen(Event{Kind: Pause})
+	}
+	if spec.Stopped {
+		w.happen(Event{Kind: Stop})
+	}
+	if flawIn(spec.Image, settingOf(spec)) != sound {
+		w.expect("stall on a bad spec, and roll back where it may", func() bool {
+			return w.is(v1alpha1.ConditionStalled) && (w.stalledBy(plan.Halted, plan.NeedsReplace) || w.whole() && w.stalledBy(plan.RolledBack))
+		})
+		if flawIn(spec.Image) != sound {
+			w.happen(Event{Kind: NewImage})
+		}
+		w.happen(Event{Kind: Edit})
+	}
+	// A good rollout is stopped too, if faults have held it up for long enough.
+	stopped := func() bool { return w.stalledBy(plan.RolledBack, plan.Halted, plan.NeedsReplace) }
+	w.expect("carry out the spec", func() bool { return w.ready() || stopped() })
+	if stopped() {
+		w.happen(Event{Kind: Restart})
+		w.expect("carry out the spec when asked again", w.ready)
+	}
+	w.tick()
+	if p := w.observe(); len(p.Actions) > 0 {
+		w.promises.breaks(w, "the operator is not at rest: %s", p.Actions[0].Ops[0])
+	}
+}
+
+func (w *World) stalledBy(reasons ...engine.Reason) bool {
+	return w.is(v1alpha1.ConditionStalled) && slices.Contains(reasons, engine.Reason(w.condition(v1alpha1.ConditionStalled).Reason))
+}
+
+// ready reports whether the cluster says that it is, and is.
+func (w *World) ready() bool {
+	if !w.is(v1alpha1.ConditionReady) || !w.whole() || w.operator.decision.Next != nil {
+		return false
+	}
+	spec := &w.cluster.Spec
+	for i := range spec.Replicas {
+		s := &w.seats[i]
+		if s.pod.runs.Image() != spec.Image || s.pod.runs.Content.Config.Settings[setting][0] != settingOf(spec) || s.server().fenced != (spec.Replicas >= 3) {
+			return false
+		}
+	}
+	return true
+}
+
+func (w *World) expect(what string, done func() bool) {
+	if !w.runUntil(done) {
+		ready := w.condition(v1alpha1.ConditionReady)
+		w.promises.breaks(w, "the cluster did not %s: %s: %s", what, ready.Reason, ready.Message)
+	}
+}
+
+// trace is a history as a person reads it.
+type trace struct {
+	strings.Builder
+	summary string
+}
+
+func (t *trace) line(now time.Time, text string) {
+	fmt.Fprintf(t, "%4.0fs %s\n", now.Sub(epoch).Seconds(), text)
+}
+
+func (t *trace) event(now time.Time, e Event) { t.line(now, "* "+e.String()) }
+
+func (t *trace) op(now time.Time, op engine.Op, err error) {
+	if err != nil {
+		t.line(now, fmt.Sprintf("    %s: FAILED, %s", op, err))
+	} else {
+		t.line(now, "    "+op.String())
+	}
+}
+
+func (t *trace) status(now time.Time, status *v1alpha1.StatefulClusterStatus) {
+	var holds []string
+	var ready string
+	for _, c := range status.Conditions {
+		if c.Status == "True" {
+			holds = append(holds, c.Type)
+		}
+		if c.Type == v1alpha1.ConditionReady {
+			if ready = c.Reason; c.Status != "True" {
+				ready += ": " + c.Message
+			}
+		}
+	}
+	if summary := fmt.Sprintf("  [%s] %s", strings.Join(holds, " "), ready); summary != t.summary {
+		t.summary = summary
+		t.line(now, summary)
+	}
+}

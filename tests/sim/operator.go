@@ -1,0 +1,279 @@
+package sim
+
+import (
+	"errors"
+	"slices"
+	"strconv"
+	"time"
+
+	"holdfast.dev/holdfast/api/v1alpha1"
+	"holdfast.dev/holdfast/internal/engine"
+	"holdfast.dev/holdfast/internal/plan"
+	"holdfast.dev/holdfast/internal/revision"
+	"holdfast.dev/holdfast/internal/topology/replicated"
+)
+
+var (
+	errConflict = errors.New("the object has changed")
+	errBudget   = errors.New("the budget allows no eviction")
+	errKilled   = errors.New("the operator was killed")
+)
+
+// operator is what package controllers is to a real cluster: the I/O around plan.Next.
+type operator struct {
+	version int
+	since   time.Time
+	// downUntil is when it comes back from a crash. writesLeft, if it is not negative, is when it will crash.
+	downUntil  time.Time
+	writesLeft int
+	// lags is true where the world is to move on between its next plan and its acting on it.
+	lags    bool
+	pending *pass
+	// readsStale is true where its next read of the resource is to return the version before.
+	readsStale bool
+
+	decision       revision.Decision
+	decided        decisionKey
+	handoverFailed time.Time
+}
+
+type decisionKey struct {
+	generation int64
+	head       *revision.Entry
+	requests   revision.Requests
+}
+
+// pass is a plan, and the very objects that it was made from.
+type pass struct {
+	plan.Plan
+	snapshot plan.Snapshot
+	seats    [maxMembers]seat
+	set      *statefulSet
+}
+
+func (w *World) restartOperator(version int, downFor time.Duration) {
+	back := w.db.now.Add(downFor)
+	w.operator = operator{version: version, since: back, downUntil: back, writesLeft: -1}
+}
+
+func (w *World) stepOperator() {
+	const passesPerSecond = 3
+	o := &w.operator
+	for range passesPerSecond {
+		if w.db.now.Before(o.downUntil) {
+			return
+		}
+		p := o.pending
+		if o.pending = nil; p == nil {
+			p = w.observe()
+			w.promises.planned(w, p)
+			if o.lags && len(p.Actions) > 0 {
+				o.lags, o.pending = false, p
+				return
+			}
+		}
+		if !w.act(p) {
+			return
+		}
+	}
+}
+
+func (w *World) observe() *pass {
+	o := &w.operator
+	cluster := new(w.cluster)
+	if o.readsStale && w.staleCluster.UID == cluster.UID {
+		cluster.Generation, cluster.Spec = w.staleCluster.Generation, w.staleCluster.Spec
+	}
+	o.readsStale = false
+	p := &pass{seats: w.seats, set: w.set, snapshot: plan.Snapshot{
+		Now: w.db.now, Operator: plan.Operator{Version: strconv.Itoa(o.version), Since: o.since}, Topology: replicated.Topology{},
+		Cluster: cluster, Log: w.log, Routed: w.routed, HandoverFailed: o.handoverFailed, Decision: w.decide(cluster),
+		Members: make([]plan.Member, maxMembers),
+	}}
+	s := &p.snapshot
+	if w.set != nil {
+		s.Set = new(w.set.Set)
+	}
+	if head := w.log.Head(); head != nil && flawOf(&head.Revision) == refused {
+		s.Refusal = &plan.Problem{Message: "violates PodSecurity", Lasting: true}
+	}
+	for i := range w.seats {
+		s.Members[i] = w.member(&w.seats[i])
+	}
+	p.Plan = plan.Next(s)
+	return p
+}
+
+func (w *World) member(s *seat) plan.Member {
+	m := plan.Member{ID: s.id, Record: *s.record()}
+	if s.claim != nil {
+		m.Claim = new(s.claim.Claim)
+	}
+	if s.pod == nil {
+		return m
+	}
+	m.Pod = new(s.pod.Pod)
+	if m.Server = w.db.observe(s.pod.host); s.misread != engine.Answered && m.Server.Contact == engine.Answered {
+		m.Server = engine.Server{Contact: s.misread, Error: "i/o timeout"}
+	}
+	if m.Server.Contact == engine.Unreachable && m.Pod.RunningSince.IsZero() {
+		m.Server.Contact = engine.Down
+	}
+	return m
+}
+
+func (w *World) decide(cluster *v1alpha1.StatefulCluster) revision.Decision {
+	o := &w.operator
+	if key := (decisionKey{cluster.Generation, w.log.Head(), w.requests}); key != o.decided || key.head == nil {
+		in := revision.Input{
+			Cluster: cluster.UID, Generation: cluster.Generation, Spec: cluster.Spec, Requests: w.requests, Log: w.log,
+			Operator: strconv.Itoa(o.version), Render: renderer(o.version), Live: func(string) bool { return false },
+		}
+		if w.set != nil && key.head == nil {
+			in.Running = append(in.Running, *w.set.template)
+		}
+		for _, s := range w.seats {
+			if s.pod != nil && !s.pod.Terminating && key.head == nil {
+				in.Running = append(in.Running, *s.pod.runs)
+			}
+		}
+		o.decided, o.decision = key, revision.Decide(in)
+	}
+	return o.decision
+}
+
+// act reports whether another pass should follow at once.
+func (w *World) act(p *pass) bool {
+	done := false
+	for _, action := range p.Actions {
+		for _, op := range action.Ops {
+			err := w.do(p, op)
+			if w.trace != nil {
+				w.trace.op(w.db.now, op, err)
+			}
+			if errors.Is(err, errKilled) {
+				return false
+			}
+			if done = done || err == nil; err != nil {
+				if plan.Has[engine.Handover](action) {
+					w.operator.handoverFailed = w.db.now
+				}
+				break
+			}
+		}
+	}
+	if p.snapshot.Cluster.Generation == w.cluster.Generation && p.snapshot.Cluster.UID == w.cluster.UID && !plan.Has[plan.Append](p.Actions...) {
+		w.cluster.Status = p.Status
+		if w.trace != nil {
+			w.trace.status(w.db.now, &p.Status)
+		}
+	}
+	return done
+}
+
+func (w *World) do(p *pass, op engine.Op) error {
+	if w.operator.writesLeft == 0 {
+		w.restartOperator(w.operator.version, time.Duration(1+w.random.IntN(8))*time.Second)
+		return errKilled
+	}
+	w.operator.writesLeft--
+
+	switch op := op.(type) {
+	case plan.Append:
+		if w.log.Head() != p.snapshot.Log.Head() {
+			return errConflict
+		}
+		w.promises.appending(w, op.Entry)
+		w.log = append(slices.Clip(w.log), op.Entry)
+	case plan.Trim:
+		w.log = slices.DeleteFunc(slices.Clone(w.log), func(e *revision.Entry) bool { return e.Sequence == op.Sequence })
+	case plan.ApplySet:
+		return w.applySet(p, op.Shape)
+	case plan.OrphanSet:
+		if w.set != p.set {
+			return errConflict
+		}
+		w.set.Deleting = true
+	case engine.Route:
+		w.routed = op.To
+	case engine.Note, plan.Mark, plan.Evict, plan.Delete, plan.NoteImage, plan.Resize, plan.Discard:
+		return w.doToMember(p, op)
+	default:
+		if promote, is := op.(engine.Promote); is {
+			w.promises.promoting(w, &w.seats[w.ordinal(promote.Member)])
+		}
+		return w.db.do(op, func(id engine.ID) *host {
+			if i := w.ordinal(id); i >= 0 && p.seats[i].pod != nil {
+				return p.seats[i].pod.host
+			}
+			return nil
+		})
+	}
+	return nil
+}
+
+func (w *World) applySet(p *pass, shape plan.Shape) error {
+	if w.set != p.set {
+		return errConflict
+	}
+	next := &statefulSet{Set: plan.Set{Shape: shape}, template: p.snapshot.Log.Find(shape.Revision)}
+	if w.set != nil {
+		next.observed = w.set.observed
+	}
+	w.set = next
+	return nil
+}
+
+func (w *World) doToMember(p *pass, op engine.Op) error {
+	// on fails, as a precondition would, if the member's pod or claim is no longer the one that was seen.
+	on := func(id engine.ID, change func(s *seat, seen *plan.Member) error) error {
+		i := w.ordinal(id)
+		if s := &w.seats[i]; s.pod == p.seats[i].pod && s.claim == p.seats[i].claim {
+			return change(s, &p.snapshot.Members[i])
+		}
+		return errConflict
+	}
+	set := func(id engine.ID, change func(*seat)) error {
+		return on(id, func(s *seat, _ *plan.Member) error { change(s); return nil })
+	}
+	switch op := op.(type) {
+	case engine.Note:
+		return set(op.Member, func(s *seat) { *s.record() = op.Record })
+	case plan.Mark:
+		return set(op.Member, func(s *seat) { s.pod.Marks = op.Marks })
+	case plan.NoteImage:
+		return set(op.Member, func(s *seat) { s.claim.OpenedBy = op.Image })
+	case plan.Resize:
+		return set(op.Member, func(s *seat) { s.claim.Bytes = op.Bytes })
+	case plan.Discard:
+		return on(op.Member, func(s *seat, seen *plan.Member) error {
+			if s.claim.Blank != seen.Claim.Blank {
+				return errConflict
+			}
+			s.claim.Deleting = true
+			return nil
+		})
+	case plan.Evict:
+		return on(op.Member, func(s *seat, _ *plan.Member) error {
+			if !w.mayEvict(s) {
+				return errBudget
+			}
+			w.restart(s)
+			return nil
+		})
+	case plan.Delete:
+		return on(op.Member, func(s *seat, seen *plan.Member) error {
+			if s.pod.Ready != seen.Pod.Ready || s.pod.RunningSince != seen.Pod.RunningSince || s.pod.Started != seen.Pod.Started {
+				return errConflict
+			}
+			w.restart(s)
+			return nil
+		})
+	}
+	return nil
+}
+
+func (w *World) restart(s *seat) {
+	w.promises.restarting(w, s)
+	w.terminate(s)
+}
