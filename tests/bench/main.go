@@ -79,7 +79,7 @@ func (b *bench) cutOff(c *harness.Cluster, label string, withLeader bool) {
 // crash times a fault from just before it is caused, so the figures err on the long side.
 func (b *bench) crash(c *harness.Cluster, label string, cause func(primary corev1.Pod) (mend func())) {
 	old, writer := c.Primary(), c.StartWriter()
-	writer.AwaitMore(500)
+	writer.AwaitMore(200)
 
 	start := time.Now()
 	mend := cause(old)

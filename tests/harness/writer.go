@@ -15,7 +15,7 @@ import (
 )
 
 // writeInterval is the floor under any gap that a Writer reports.
-const writeInterval = 2 * time.Millisecond
+const writeInterval = 5 * time.Millisecond
 
 // Writes is what became of a Writer's writes.
 type Writes struct {
