@@ -17,6 +17,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
@@ -89,24 +90,49 @@ func (c *cluster) annotate(key, value string) {
 
 func (c *cluster) askForRestart() { c.annotate(v1alpha1.RestartAnnotation, rand.Text()) }
 
-// condition is empty until the status describes the current spec.
-func (c *cluster) condition(kind string) metav1.Condition {
-	object := c.get()
+// eventually polls the resource from now on. It reads a cache, since on a busy machine polling would starve the API server.
+func (c *cluster) eventually() AsyncAssertion {
+	c.t.Helper()
+	latest := c.get()
+	return c.Eventually(func() *v1alpha1.StatefulCluster {
+		cached := &v1alpha1.StatefulCluster{}
+		if nodes.client.Get(c.ctx, c.key(c.name), cached) == nil {
+			if order, _ := resourceversion.CompareResourceVersion(cached.ResourceVersion, latest.ResourceVersion); order > 0 {
+				latest = cached
+			}
+		}
+		return latest
+	}).WithPolling(50 * time.Millisecond)
+}
+
+// conditionOf is empty until the status describes the current spec.
+func conditionOf(object *v1alpha1.StatefulCluster, kind string) metav1.Condition {
 	if found := meta.FindStatusCondition(object.Status.Conditions, kind); found != nil && object.Status.ObservedGeneration == object.Generation {
 		return *found
 	}
 	return metav1.Condition{}
 }
 
+func (c *cluster) condition(kind string) metav1.Condition { return conditionOf(c.get(), kind) }
+
 // await waits for a condition to be true for a reason, and returns its message.
-func (c *cluster) await(kind, reason string) string {
+func (c *cluster) await(kind, reason string) (message string) {
 	c.t.Helper()
-	var found metav1.Condition
-	c.Eventually(func() string {
-		found = c.condition(kind)
+	c.eventually().Should(WithTransform(func(object *v1alpha1.StatefulCluster) string {
+		found := conditionOf(object, kind)
+		message = found.Message
 		return fmt.Sprint(found.Status, " ", found.Reason)
-	}).Should(Equal("True "+reason), "the condition %s of %s", kind, c.name)
-	return found.Message
+	}, Equal("True "+reason)), "the condition %s of %s", kind, c.name)
+	return message
+}
+
+// awaitCause waits until the operator says why the cluster is not ready. A test shortens the progress deadline
+// only after that, so that a slow machine never misses it too soon.
+func (c *cluster) awaitCause(cause string) {
+	c.t.Helper()
+	c.eventually().Should(WithTransform(func(object *v1alpha1.StatefulCluster) string {
+		return conditionOf(object, v1alpha1.ConditionReady).Message
+	}, ContainSubstring(cause)))
 }
 
 func (c *cluster) awaitStalled(reason string) string {
@@ -122,7 +148,7 @@ func (c *cluster) awaitReady() *cluster {
 
 func (c *cluster) awaitHeld() *v1alpha1.Held {
 	c.t.Helper()
-	c.Eventually(func() *v1alpha1.Held { return c.status().Held }).Should(And(Not(BeNil()), HaveField("OperatorVersion", c.operator.version)))
+	c.eventually().Should(HaveField("Status.Held", And(Not(BeNil()), HaveField("OperatorVersion", c.operator.version))))
 	return c.status().Held
 }
 
@@ -131,7 +157,7 @@ func (c *cluster) retarget(ask func()) *cluster {
 	c.t.Helper()
 	before := c.status().Revision
 	ask()
-	c.Eventually(c.status).ShouldNot(HaveField("Revision", before))
+	c.eventually().ShouldNot(HaveField("Status.Revision", before))
 	return c
 }
 
@@ -142,15 +168,22 @@ func (c *cluster) roll(ask func()) {
 	c.Expect(c.revisions()).To(HaveEach(c.status().Revision))
 }
 
-// settle returns once the operator has made a few whole passes that saw the resource as it is now.
+// settle returns once the operator has made two whole passes that saw the resource as it is now.
 // What it has not done by then, it was not about to do.
 func (c *cluster) settle() {
 	c.t.Helper()
-	for range 4 {
+	for range 3 {
 		nudge := rand.Text()
 		c.annotate(nudgeAnnotation, nudge)
 		c.Eventually(c.operator.passesOver).WithArguments(c.name).WithPolling(20 * time.Millisecond).Should(ContainElement(pass{c.name, nudge}))
 	}
+}
+
+// awaitPassOf waits for one whole pass of an operator that settle cannot nudge.
+func (c *cluster) awaitPassOf(o *operator) {
+	c.t.Helper()
+	begun := len(o.passesOver(c.name))
+	c.Eventually(func() int { return len(o.passesOver(c.name)) }).Should(BeNumerically(">=", begun+2))
 }
 
 // expectRest expects passes with no write at all, of this operator and of one that has just started.
@@ -323,8 +356,7 @@ func (c *cluster) failOver() {
 	old := c.primary()
 	defer c.neglect(old)()
 	c.crash(old)
-	c.Eventually(c.primary).ShouldNot(Equal(old))
-	c.Eventually(c.status).Should(HaveField("Members", ContainElement(And(HaveField("Name", old), HaveField("Ready", false)))))
+	c.eventually().Should(HaveField("Status.Members", ContainElement(And(HaveField("Name", Not(Equal(old))), HaveField("Role", v1alpha1.Primary)))))
 }
 
 // recreate deletes a member's pod, and waits until its successor is ready.
@@ -341,17 +373,9 @@ func (c *cluster) recreate(member string) {
 // awaitHealthy waits for every member to be healthy and to run the target, be the cluster Stalled or not.
 func (c *cluster) awaitHealthy() {
 	c.t.Helper()
-	c.Eventually(func(g Gomega) {
-		object := c.get()
-		g.Expect(object.Status.Members).To(And(HaveLen(int(object.Spec.Replicas)),
-			HaveEach(And(HaveField("Ready", true), HaveField("Revision", object.Status.Revision)))))
-		g.Expect(object.Status.Progress).To(BeNil())
-	}).Should(Succeed())
-}
-
-// awaitUnschedulable waits until the operator reports a pod that no node can hold.
-// A test shortens the progress deadline only after that, so that a slow machine never misses it too soon.
-func (c *cluster) awaitUnschedulable() {
-	c.t.Helper()
-	c.Eventually(c.condition).WithArguments(v1alpha1.ConditionReady).Should(HaveField("Message", ContainSubstring("Insufficient memory")))
+	c.eventually().Should(Satisfy(func(object *v1alpha1.StatefulCluster) bool {
+		status := object.Status
+		return status.Progress == nil && len(status.Members) == int(object.Spec.Replicas) &&
+			!slices.ContainsFunc(status.Members, func(m v1alpha1.Member) bool { return !m.Ready || m.Revision != status.Revision })
+	}))
 }

@@ -127,7 +127,7 @@ func TestARollbackSurvivesAKillBeforeEachWrite(t *testing.T) {
 
 	deaths := c.killBeforeEachWrite(func() {
 		c.edit(tooMuchMemory)
-		c.awaitUnschedulable()
+		c.awaitCause("Insufficient memory")
 		c.edit("rollout: {progressDeadline: 1s}")
 		c.Expect(c.awaitStalled("RolledBack")).To(ContainSubstring("Insufficient memory"))
 		c.awaitHealthy()

@@ -13,6 +13,7 @@ import (
 
 	"holdfast.dev/holdfast/api/v1alpha1"
 	"holdfast.dev/holdfast/internal/engine"
+	"holdfast.dev/holdfast/internal/revision"
 )
 
 // holding returns a running cluster under an operator that would render it differently.
@@ -286,10 +287,9 @@ func TestAnOperatorThatOverlapsItsSuccessorTakesNothingBack(t *testing.T) {
 		c.awaitReady()
 		entries, template := c.entries(), c.set().Generation
 
-		passes := len(stale.passesOver(c.name))
 		resume()
 
-		c.Eventually(func() int { return len(stale.passesOver(c.name)) }).Should(BeNumerically(">", passes))
+		c.awaitPassOf(stale)
 		stale.stop()
 		c.Expect(c.entries()).To(Equal(entries), write)
 		c.Expect(c.set().Generation).To(Equal(template), write)
@@ -305,9 +305,10 @@ func TestAStaleCopyOfTheResourceTakesNoEditBack(t *testing.T) {
 
 	c.edit("config: {databases: 4}")
 	c.delete(fetch(c.namespace, "cache-read", &corev1.Service{})) // a repair, for which it reads past its cache
-	c.Eventually(c.entries).Should(ContainElement(HaveField("Generation", generation+1)))
-	entries, passes := c.entries(), len(c.operator.passesOver(c.name))
-	c.Eventually(func() int { return len(c.operator.passesOver(c.name)) }).Should(BeNumerically(">", passes+3))
+	c.Eventually(c.causes).Should(HaveExactElements(revision.Created, revision.Completed, revision.SpecChanged, revision.Completed))
+	c.awaitPassOf(c.operator)
 
-	c.Expect(c.entries()[len(entries)-1:]).To(HaveEach(HaveField("Generation", generation+1)))
+	c.Expect(c.entries()[2:]).To(And(HaveLen(2), HaveEach(HaveField("Generation", generation+1))))
+	c.Expect(c.setting("cache-0", "databases")).To(Equal("4"))
+	c.Expect(c.restarts()).To(Equal(onceEach(1)))
 }

@@ -121,9 +121,10 @@ func TestAViewOfADeletedClusterHarmsNothingOfItsSuccessor(t *testing.T) {
 	c.Eventually(c.pods).Should(BeEmpty())
 
 	c = ns.newCluster("cache", "replicas: 2")
+	c.patch(&c.claims()[0], "metadata: {annotations: {%s: now}}", nudgeAnnotation) // no word of the new cluster reaches it
 	c.Eventually(c.causes).Should(HaveExactElements(revision.Created, revision.Completed))
-	pods, passes := identities(c.pods()), len(stale.passesOver(c.name))
-	c.Eventually(func() int { return len(stale.passesOver(c.name)) }).Should(BeNumerically(">", passes+2))
+	pods := identities(c.pods())
+	c.awaitPassOf(stale)
 
 	c.Expect(identities(c.pods())).To(Equal(pods))
 	c.Expect(identities(c.claims())).To(Equal(claims))

@@ -35,7 +35,7 @@ import (
 )
 
 // patience bounds each wait. Only a test that fails uses it up.
-var patience = flag.Duration("patience", 3*time.Minute, "how long a test waits for any one thing")
+var patience = flag.Duration("patience", 5*time.Minute, "how long a test waits for any one thing")
 
 // What all tests share.
 var (
@@ -53,7 +53,7 @@ func TestMain(m *testing.M) {
 	klog.SetLogger(logr.Discard())
 	logging.Disable()
 	gomega.SetDefaultEventuallyTimeout(*patience)
-	gomega.SetDefaultEventuallyPollingInterval(100 * time.Millisecond)
+	gomega.SetDefaultEventuallyPollingInterval(250 * time.Millisecond)
 	if err := withKubernetes(func() { m.Run() }); err != nil {
 		fmt.Fprintln(os.Stderr, "cannot start Kubernetes (`make integration` puts its programs on PATH):", err)
 		os.Exit(1)

@@ -213,10 +213,6 @@ func (t tappedTransport) RoundTrip(request *http.Request) (*http.Response, error
 	if err := t.operator.admit(c); err != nil {
 		return nil, err
 	}
-	if c.writes() {
-		// A write that a test has suspended is one that is slow on its way: it arrives even if its sender has given up.
-		request = request.WithContext(context.WithoutCancel(request.Context()))
-	}
 	response, err := t.next.RoundTrip(request)
 	if err == nil && c.verb == "WATCH" {
 		response.Body = laggingStream{response.Body, t.operator, c.target, request.Context().Done()}

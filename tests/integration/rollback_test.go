@@ -6,14 +6,13 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 
-	"holdfast.dev/holdfast/api/v1alpha1"
 	"holdfast.dev/holdfast/internal/revision"
 )
 
 // rollBack gives up on a rollout whose pod no node can hold.
 func (c *cluster) rollBack() {
 	c.t.Helper()
-	c.awaitUnschedulable()
+	c.awaitCause("Insufficient memory")
 	c.edit("rollout: {progressDeadline: 1s}")
 	c.Expect(c.awaitStalled("RolledBack")).To(ContainSubstring("Insufficient memory"))
 	c.edit("rollout: {progressDeadline: null}")
@@ -58,7 +57,7 @@ func TestTwoBadEditsRollBackToTheLastRevisionThatRan(t *testing.T) {
 	c := setUp(t).running("replicas: 2")
 	completed, first := c.status().Revision, c.replicas()[0]
 	c.edit("image: %s", missingImage)
-	c.Eventually(c.condition).WithArguments(v1alpha1.ConditionReady).Should(HaveField("Message", ContainSubstring("ErrImagePull")))
+	c.awaitCause("ErrImagePull")
 
 	c.edit(tooMuchMemory)
 	c.rollBack()
@@ -75,9 +74,9 @@ func TestACompletedRevisionNeverRollsBack(t *testing.T) {
 
 	resume := c.neglect("cache-1") // its pod stays Pending
 	c.edit("replicas: 2, rollout: {progressDeadline: 1s}")
-	c.Eventually(c.pods).Should(HaveLen(2))
 
-	c.Eventually(c.awaitStalled).WithArguments("ProgressDeadlineExceeded").Should(ContainSubstring("cache-1"))
+	c.awaitCause("no progress for 1s: cache-1: it is starting")
+	c.awaitStalled("ProgressDeadlineExceeded")
 	c.settle()
 	c.Expect(c.causes()).NotTo(ContainElement(revision.RolledBack))
 	resume()
@@ -93,7 +92,7 @@ func TestAVolumeThatANewImageOpenedIsRefilledWhenTheImageIsReverted(t *testing.T
 	}
 	opened, untouched := claimOf(tried), claimOf(primary)
 	c.edit("image: %s, config: {databases: none}", otherImage)
-	c.Eventually(c.condition).WithArguments(v1alpha1.ConditionReady).Should(HaveField("Message", ContainSubstring("parsed into an integer")))
+	c.awaitCause("parsed into an integer")
 
 	c.roll(func() { c.edit("image: %s, config: null", image) })
 
@@ -108,7 +107,7 @@ func TestTheOldImageIsNotStartedUnaskedOnTheOnlyCopy(t *testing.T) {
 	c := setUp(t).running("replicas: 1")
 	claims := identities(c.claims())
 	c.edit("image: %s, config: {databases: none}", otherImage)
-	c.Eventually(c.condition).WithArguments(v1alpha1.ConditionReady).Should(HaveField("Message", ContainSubstring("parsed into an integer")))
+	c.awaitCause("parsed into an integer")
 
 	c.edit("image: %s, config: null", image)
 

@@ -4,9 +4,9 @@ import (
 	"errors"
 	"net/http"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -48,13 +48,23 @@ func TestOneEditOfReplicasAndMemoryReachesEveryPod(t *testing.T) {
 		c.expectMorePodsAndMemory()
 	})
 
-	for _, resources := range [][]string{{"statefulsets"}, {"controllerrevisions"}, {"pods", "persistentvolumeclaims"}} {
-		t.Run("though the cache lags for "+strings.Join(resources, " and "), func(t *testing.T) {
+	t.Run("though the cache shows none of the new pods", func(t *testing.T) {
+		c := setUp(t).running(before)
+		catchUp := c.operator.lag("pods", "persistentvolumeclaims")
+
+		c.retarget(func() { c.edit(morePodsAndMemory) }).awaitTemplate()
+		catchUp()
+
+		c.expectMorePodsAndMemory()
+	})
+
+	for _, resource := range []string{"statefulsets", "controllerrevisions"} {
+		t.Run("though the cache shows the old "+resource+" throughout", func(t *testing.T) {
 			c := setUp(t).running(before)
-			catchUp := c.operator.lag(resources...)
+			catchUp := c.operator.lag(resource)
 
 			c.edit(morePodsAndMemory)
-			c.Eventually(c.causes).Should(HaveExactElements(revision.Created, revision.Completed, revision.SpecChanged, revision.Completed))
+			c.Eventually(c.causes).WithPolling(time.Second).Should(HaveExactElements(revision.Created, revision.Completed, revision.SpecChanged, revision.Completed))
 			catchUp()
 
 			c.expectMorePodsAndMemory()
@@ -105,7 +115,7 @@ func TestADeleteSparesThePodThatHasTakenTheName(t *testing.T) {
 	c := setUp(t).running("replicas: 2")
 	first := c.replicas()[0]
 	c.edit(tooMuchMemory)
-	c.awaitUnschedulable()
+	c.awaitCause("Insufficient memory")
 	await, resume := c.suspendAt(like("DELETE pods/" + first))
 	c.edit("resources: null")
 	await()
@@ -248,7 +258,7 @@ func TestABudgetThatAlwaysRefusesStallsTheRolloutAndIsNamed(t *testing.T) {
 		MaxUnavailable: new(intstr.FromInt32(0)), Selector: &metav1.LabelSelector{},
 	}})
 	c.askForRestart()
-	c.Eventually(c.condition).WithArguments(v1alpha1.ConditionReconciling).Should(HaveField("Message", ContainSubstring("more than one PodDisruptionBudget")))
+	c.awaitCause("more than one PodDisruptionBudget")
 
 	c.edit("rollout: {progressDeadline: 1s}")
 

@@ -28,6 +28,7 @@ const (
 	unreadyAfter = 3 * time.Second
 	// preStopLimit is how long the preStop hook holds a primary back.
 	preStopLimit = 20 * time.Second
+	// crashBackoff doubles with each crash, as a kubelet's does.
 	crashBackoff = 2 * time.Second
 )
 
@@ -84,7 +85,7 @@ func (s *server) tend(ctx context.Context, pod *corev1.Pod) corev1.ContainerStat
 	case s.process != nil:
 	case db.Image == missingImage:
 		status.State.Waiting = &corev1.ContainerStateWaiting{Reason: "ErrImagePull", Message: "failed to pull " + db.Image}
-	case s.starts > 1 && time.Since(s.started) < crashBackoff:
+	case s.starts > 1 && time.Since(s.started) < crashBackoff<<(s.starts-2):
 		status.State.Waiting = &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}
 	default:
 		if err := s.start(ctx, pod); err != nil {

@@ -14,6 +14,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -60,7 +61,9 @@ type slot struct {
 	seen []types.UID
 	// neglected pods are not started, restarted, stopped or reported on, as on a node that has lost touch.
 	neglected bool
-	server    *server
+	// overwritten is a version of the pod that is known to be old, though the cache may still show it.
+	overwritten string
+	server      *server
 }
 
 func startStandIn(ctx context.Context, config *rest.Config, dir string) (*standIn, error) {
@@ -89,10 +92,13 @@ func startStandIn(ctx context.Context, config *rest.Config, dir string) (*standI
 	err = errors.Join(
 		ctrl.NewControllerManagedBy(manager).For(&corev1.Pod{}).WithEventFilter(count).
 			WithOptions(controller.Options{MaxConcurrentReconciles: 32}).Complete(reconcile.Func(s.tendPod)),
-		ctrl.NewControllerManagedBy(manager).For(&corev1.PersistentVolumeClaim{}).Complete(reconcile.AsReconciler(s.client, storageDriver{s.client})),
+		ctrl.NewControllerManagedBy(manager).For(&corev1.PersistentVolumeClaim{}).Complete(reconcile.Func(s.growClaim)),
 	)
+	if err != nil {
+		return nil, err
+	}
 	go manager.Start(ctx) //nolint:errcheck // without it, every test fails
-	return s, err
+	return s, nil
 }
 
 func (s *standIn) slot(key client.ObjectKey) *slot {
@@ -148,39 +154,52 @@ func (s *standIn) tendPod(ctx context.Context, request ctrl.Request) (result ctr
 			return
 		}
 		// Like a kubelet, it polls, and that also tries again whatever has failed.
-		result.RequeueAfter = 50 * time.Millisecond
-		if slot.neglected || (s.advance(ctx, slot, pod) == nil && isReady(pod)) {
-			result.RequeueAfter = 250 * time.Millisecond
+		result.RequeueAfter = 100 * time.Millisecond
+		if slot.neglected || pod.ResourceVersion == slot.overwritten {
+			return
+		}
+		version := pod.ResourceVersion
+		switch wrote, err := s.advance(ctx, slot, pod); {
+		case wrote && (err == nil || apierrors.IsConflict(err)):
+			slot.overwritten = version
+		case err == nil && isReady(pod):
+			result.RequeueAfter = time.Second
 		}
 	})
 	return result, nil
 }
 
-func (s *standIn) advance(ctx context.Context, slot *slot, pod *corev1.Pod) error {
+// advance takes one step, and reports whether that was to write the pod.
+func (s *standIn) advance(ctx context.Context, slot *slot, pod *corev1.Pod) (bool, error) {
 	before := pod.Status.DeepCopy()
 	switch {
 	case pod.DeletionTimestamp != nil:
 		if slot.server.running() {
 			slot.server.stopGently(ctx)
-			return nil
+			return false, nil
 		}
-		return s.client.Delete(ctx, pod, client.GracePeriodSeconds(0), client.Preconditions{UID: &pod.UID})
+		return true, s.client.Delete(ctx, pod, client.GracePeriodSeconds(0), client.Preconditions{UID: &pod.UID})
 	case pod.Spec.Containers[0].Resources.Requests.Memory().Cmp(nodeMemory) > 0:
 		pod.Status.Conditions = []corev1.PodCondition{{
 			Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable,
 			Message: "0/1 nodes are available: 1 Insufficient memory.",
 		}}
 	case pod.Spec.NodeName == "":
-		return s.schedule(ctx, pod)
+		if err := s.provision(ctx, pod); err != nil {
+			return false, err
+		}
+		return true, s.client.SubResource("binding").Create(ctx, pod, &corev1.Binding{
+			ObjectMeta: metav1.ObjectMeta{Name: pod.Name, UID: pod.UID}, Target: corev1.ObjectReference{Name: nodeName},
+		})
 	default:
 		if err := s.run(ctx, slot, pod); err != nil {
-			return err
+			return false, err
 		}
 	}
 	if equality.Semantic.DeepEqual(before, &pod.Status) {
-		return nil
+		return false, nil
 	}
-	return s.client.Status().Update(ctx, pod)
+	return true, s.client.Status().Update(ctx, pod)
 }
 
 // claimOf returns nil for a pod with no claim.
@@ -194,23 +213,21 @@ func (s *standIn) claimOf(ctx context.Context, pod *corev1.Pod) (*corev1.Persist
 	return nil, nil
 }
 
-// schedule binds a claim only for its first pod, as most storage classes do.
-func (s *standIn) schedule(ctx context.Context, pod *corev1.Pod) error {
+// provision binds a claim only for its first pod, as most storage classes do.
+func (s *standIn) provision(ctx context.Context, pod *corev1.Pod) error {
 	claim, err := s.claimOf(ctx, pod)
 	switch {
-	case err != nil:
+	case err != nil || claim == nil:
 		return err
-	case claim != nil && claim.DeletionTimestamp != nil:
+	case claim.DeletionTimestamp != nil:
 		return errors.New("its claim is being deleted")
-	case claim != nil && claim.Spec.VolumeName == "":
+	case claim.Spec.VolumeName == "":
 		claim.Spec.VolumeName = "pvc-" + string(claim.UID)
-		return s.client.Update(ctx, claim)
-	case claim != nil && claim.Status.Phase != corev1.ClaimBound:
-		return errors.New("its claim is not bound yet")
+		if err := s.client.Update(ctx, claim); err != nil {
+			return err
+		}
 	}
-	return s.client.SubResource("binding").Create(ctx, pod, &corev1.Binding{
-		ObjectMeta: metav1.ObjectMeta{Name: pod.Name, UID: pod.UID}, Target: corev1.ObjectReference{Name: nodeName},
-	})
+	return s.size(ctx, claim)
 }
 
 // run keeps the pod's server running, and fills in the pod's status.
@@ -254,13 +271,19 @@ func isReady(pod *corev1.Pod) bool {
 	})
 }
 
-// storageDriver gives each claim that has a volume the size that it asks for.
-type storageDriver struct{ client client.Client }
-
-func (d storageDriver) Reconcile(ctx context.Context, claim *corev1.PersistentVolumeClaim) (ctrl.Result, error) {
-	if claim.Spec.VolumeName == "" || claim.Status.Capacity.Storage().Cmp(*claim.Spec.Resources.Requests.Storage()) >= 0 {
-		return ctrl.Result{}, nil
+// size gives a claim the capacity that it asks for.
+func (s *standIn) size(ctx context.Context, claim *corev1.PersistentVolumeClaim) error {
+	if claim.Status.Capacity.Storage().Cmp(*claim.Spec.Resources.Requests.Storage()) >= 0 {
+		return nil
 	}
 	claim.Status.Phase, claim.Status.Capacity = corev1.ClaimBound, claim.Spec.Resources.Requests
-	return ctrl.Result{}, d.client.Status().Update(ctx, claim)
+	return s.client.Status().Update(ctx, claim)
+}
+
+func (s *standIn) growClaim(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
+	claim := &corev1.PersistentVolumeClaim{}
+	if err := s.client.Get(ctx, request.NamespacedName, claim); err != nil || claim.Status.Phase != corev1.ClaimBound {
+		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+	return ctrl.Result{}, s.size(ctx, claim)
 }
