@@ -3,7 +3,6 @@ package controllers
 import (
 	"context"
 	"fmt"
-	"net/http/httptrace"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,9 +14,6 @@ import (
 	"holdfast.dev/holdfast/internal/engine"
 	"holdfast.dev/holdfast/internal/plan"
 )
-
-// evictTimeout cuts short the ten seconds for which client-go would wait on a budget whose status lags.
-const evictTimeout = 2 * time.Second
 
 // outcome is how acting on a plan went.
 type outcome int
@@ -130,12 +126,12 @@ func unchanged(object client.Object) client.Preconditions {
 	return client.Preconditions{UID: new(object.GetUID()), ResourceVersion: new(object.GetResourceVersion())}
 }
 
+// evict asks once. A client would retry for minutes while a budget's status lags, and the plan would go stale.
 func (p *pass) evict(ctx context.Context, pod *corev1.Pod) error {
-	// The time counts from the answer: an eviction that is cut short may have been charged to the budget,
-	// which then refuses the next for two minutes.
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotFirstResponseByte: func() { time.AfterFunc(evictTimeout, cancel) }})
-	eviction := &policyv1.Eviction{DeleteOptions: &metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(pod.UID))}}
-	return p.Client.SubResource("eviction").Create(ctx, pod, eviction)
+	eviction := &policyv1.Eviction{
+		ObjectMeta:    metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
+		DeleteOptions: &metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(pod.UID))},
+	}
+	return p.evictions.Post().AbsPath("/api/v1").Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction").
+		Body(eviction).MaxRetries(0).Do(ctx).Error()
 }

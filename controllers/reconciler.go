@@ -8,6 +8,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/events"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -38,8 +39,9 @@ type Reconciler struct {
 	// Namespace is the operator's own. It is empty outside a cluster.
 	Namespace string
 
-	since    func() time.Time
-	memories sync.Map
+	evictions rest.Interface
+	since     func() time.Time
+	memories  sync.Map
 }
 
 // Reconcile is one pass: observe, plan, act, report. At rest it writes nothing.

@@ -11,6 +11,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
+	policyclient "k8s.io/client-go/kubernetes/typed/policy/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -74,7 +75,11 @@ func slim(item any) (any, error) {
 
 // SetupWithManager has the manager run the reconciler.
 func (r *Reconciler) SetupWithManager(ctx context.Context, manager ctrl.Manager) error {
-	r.since = sync.OnceValue(time.Now)
+	policy, err := policyclient.NewForConfigAndClient(manager.GetConfig(), manager.GetHTTPClient())
+	if err != nil {
+		return err
+	}
+	r.evictions, r.since = policy.RESTClient(), sync.OnceValue(time.Now)
 	builder := ctrl.NewControllerManagedBy(manager).
 		For(&v1alpha1.StatefulCluster{}).
 		WithOptions(controller.Options{MaxConcurrentReconciles: workers})

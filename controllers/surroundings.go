@@ -80,7 +80,7 @@ func (p *pass) readSurroundings(ctx context.Context) error {
 			p.snapshot.Taken = taken // users who turn the policy off may well have their own under that name
 		}
 		if service, is := s.live.(*corev1.Service); is && found && s.routed {
-			p.readRoute(service)
+			p.readRoute(service, content.Port)
 		}
 		s.stale = found != (s.want != nil) || (found && !p.isPublished(s))
 		p.snapshot.Unpublished = p.snapshot.Unpublished || s.stale
@@ -88,10 +88,13 @@ func (p *pass) readSurroundings(ctx context.Context) error {
 	return nil
 }
 
-func (p *pass) readRoute(service *corev1.Service) {
+func (p *pass) readRoute(service *corev1.Service, serverPort int32) {
 	p.snapshot.Routed = engine.ID(service.Spec.Selector[routeLabel])
-	if address, err := netip.ParseAddr(service.Spec.ClusterIP); err == nil && len(service.Spec.Ports) > 0 {
-		p.endpoints.Service = netip.AddrPortFrom(address, uint16(service.Spec.Ports[0].Port)) //nolint:gosec // it is a port
+	address, err := netip.ParseAddr(service.Spec.ClusterIP)
+	for _, port := range service.Spec.Ports {
+		if err == nil && port.TargetPort.IntVal == serverPort {
+			p.endpoints.Service = netip.AddrPortFrom(address, uint16(port.Port)) //nolint:gosec // it is a port
+		}
 	}
 }
 
