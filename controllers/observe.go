@@ -75,7 +75,9 @@ func (p *pass) readCluster(ctx context.Context, key client.ObjectKey) error {
 		if err := p.Client.Get(ctx, key, p.cluster); err != nil {
 			return err
 		}
-		p.memory = p.memoryOf(p.cluster)
+		if p.memory = p.memoryOf(p.cluster); p.memory.decided.generation != p.cluster.Generation {
+			p.memory.unknownFields = "" // the edit may have removed them, which only a read past the cache can tell
+		}
 	} else if err := p.readClusterStrictly(ctx, key); err != nil {
 		return err
 	}
