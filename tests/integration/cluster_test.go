@@ -13,6 +13,7 @@ import (
 	"github.com/redis/go-redis/v9"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -172,18 +173,23 @@ func (c *cluster) roll(ask func()) {
 // What it has not done by then, it was not about to do.
 func (c *cluster) settle() {
 	c.t.Helper()
-	for range 3 {
-		nudge := rand.Text()
-		c.annotate(nudgeAnnotation, nudge)
-		c.Eventually(c.operator.passesOver).WithArguments(c.name).WithPolling(20 * time.Millisecond).Should(ContainElement(pass{c.name, nudge}))
-	}
+	nudge := rand.Text()
+	c.annotate(nudgeAnnotation, nudge)
+	c.Eventually(c.operator.passesOver).WithArguments(c.name).WithPolling(20 * time.Millisecond).Should(ContainElement(pass{c.name, nudge}))
+	c.awaitPassOf(c.operator)
 }
 
-// awaitPassOf waits for one whole pass of an operator that settle cannot nudge.
+// awaitPassOf waits for the pass in hand to end, and for one more. It brings them on with an object that has
+// the cluster's label and means nothing: a change to the resource itself would keep its status from being stored.
 func (c *cluster) awaitPassOf(o *operator) {
 	c.t.Helper()
-	begun := len(o.passesOver(c.name))
-	c.Eventually(func() int { return len(o.passesOver(c.name)) }).Should(BeNumerically(">=", begun+2))
+	for range 2 {
+		begun := len(o.passesOver(c.name))
+		c.create(&networkingv1.NetworkPolicy{ObjectMeta: metav1.ObjectMeta{
+			Namespace: c.namespace.name, GenerateName: "nudge-", Labels: map[string]string{v1alpha1.ClusterLabel: c.name},
+		}})
+		c.Eventually(func() int { return len(o.passesOver(c.name)) }).WithPolling(20 * time.Millisecond).Should(BeNumerically(">", begun))
+	}
 }
 
 // expectRest expects passes with no write at all, of this operator and of one that has just started.

@@ -103,6 +103,7 @@ func TestWhatIsDeletedOrEditedAroundThePodsIsPutBack(t *testing.T) {
 
 	c.Eventually(func() *corev1.Service { return fetch(c.namespace, "cache-read", &corev1.Service{}) }).
 		Should(And(HaveField("Spec.Selector", selector), HaveField("Annotations", HaveKey("example.com/balancer"))))
+	c.settle()
 	c.awaitReady().expectRest()
 }
 
@@ -121,7 +122,7 @@ func TestAViewOfADeletedClusterHarmsNothingOfItsSuccessor(t *testing.T) {
 	c.Eventually(c.pods).Should(BeEmpty())
 
 	c = ns.newCluster("cache", "replicas: 2")
-	c.patch(&c.claims()[0], "metadata: {annotations: {%s: now}}", nudgeAnnotation) // no word of the new cluster reaches it
+	c.awaitPassOf(stale) // no word of the new cluster reaches it
 	c.Eventually(c.causes).Should(HaveExactElements(revision.Created, revision.Completed))
 	pods := identities(c.pods())
 	c.awaitPassOf(stale)

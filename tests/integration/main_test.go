@@ -61,7 +61,7 @@ func TestMain(m *testing.M) {
 }
 
 func withKubernetes(run func()) error {
-	dir, err := os.MkdirTemp("", "holdfast-integration")
+	dir, err := os.MkdirTemp("", "holdfast-integration-")
 	if err != nil {
 		return err
 	}

@@ -145,6 +145,11 @@ func (ns *namespace) start(r release) *operator {
 			ns.t.Error("the operator has stopped:", err)
 		}
 	}()
+	// A manager that is cancelled before its cache has started never returns.
+	select {
+	case <-manager.Elected():
+	case <-o.stopped:
+	}
 	return o
 }
 
