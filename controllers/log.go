@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/json"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"holdfast.dev/holdfast/api/v1alpha1"
@@ -50,15 +51,29 @@ func (p *pass) appendEntry(ctx context.Context, entry *revision.Entry) error {
 			return err
 		}
 	}
+	data, err := normalized(entry.Encode())
+	if err != nil {
+		return err
+	}
 	object := &appsv1.ControllerRevision{
 		ObjectMeta: p.metaFor(fmt.Sprintf("%s-log-%d", p.cluster.Name, entry.Sequence)),
 		Revision:   entry.Sequence,
-		Data:       runtime.RawExtension{Raw: entry.Encode()},
+		Data:       runtime.RawExtension{Raw: data},
 	}
 	// It lacks the group label, so no StatefulSet can take it for one of its own revisions.
 	metav1.SetMetaDataLabel(&object.ObjectMeta, v1alpha1.LogLabel, "true")
 	metav1.SetMetaDataLabel(&object.ObjectMeta, v1alpha1.RevisionLabel, string(entry.Revision.ID))
 	return p.Client.Create(ctx, object)
+}
+
+// normalized writes JSON as the API server does when it applies a patch. Data must not change by a byte,
+// so in any other form the garbage collector could never take an entry's owner away.
+func normalized(data []byte) ([]byte, error) {
+	var fields map[string]any
+	if err := json.Unmarshal(data, &fields); err != nil {
+		return nil, err
+	}
+	return json.Marshal(fields)
 }
 
 func (p *pass) adoptLog(ctx context.Context) error {
