@@ -87,8 +87,8 @@ var _ = Describe("A cluster keeps its data", Label("lifecycle"), Ordered, func()
 	It("and its pods when it is restored, and then follows an edit", func() {
 		history := cache.Watch()
 		operator.Stop()
-		ns.Kubectl("delete", "stc/cache", "--cascade=orphan")
-		ns.Kubectl("delete", "statefulset/cache", "--cascade=orphan")
+		ns.Kubectl("delete", "stc/cache", "--cascade=orphan", "--timeout=2m")
+		ns.Kubectl("delete", "statefulset/cache", "--cascade=orphan", "--timeout=2m")
 		cache = ns.NewCluster("cache", "")
 		operator.Start()
 
