@@ -11,10 +11,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/json"
 
 	"holdfast.dev/holdfast/api/v1alpha1"
 	"holdfast.dev/holdfast/internal/plan"
@@ -94,17 +94,19 @@ func (p *pass) readClusterStrictly(ctx context.Context, key client.ObjectKey) er
 	if err := p.APIReader.Get(ctx, key, raw); err != nil {
 		return err
 	}
-	err := runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(raw.Object, p.cluster, true)
-	strict, isStrict := runtime.AsStrictDecodingError(err)
-	if err != nil && !isStrict {
+	// By way of JSON, since the unstructured converter refuses a number for a Quantity.
+	data, err := raw.MarshalJSON()
+	if err != nil {
+		return err
+	}
+	strict, err := json.UnmarshalStrict(data, p.cluster, json.DisallowUnknownFields)
+	if err != nil {
 		return err
 	}
 	var unknown []string
-	if isStrict {
-		for _, err := range strict.Errors() {
-			if strings.Contains(err.Error(), `"spec.`) {
-				unknown = append(unknown, err.Error())
-			}
+	for _, err := range strict {
+		if strings.Contains(err.Error(), `"spec.`) {
+			unknown = append(unknown, err.Error())
 		}
 	}
 	p.memory = p.memoryOf(p.cluster)
