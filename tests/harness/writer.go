@@ -30,8 +30,12 @@ type Writes struct {
 }
 
 func (w Writes) String() string {
-	return fmt.Sprintf("%d acknowledged, %d failed, %d lost, longest gap %s",
+	text := fmt.Sprintf("%d acknowledged, %d failed, %d lost, longest gap %s",
 		w.Acknowledged, w.Failed, w.Lost, w.LongestGap.Round(time.Millisecond))
+	if w.Failed > 0 {
+		text += "; last error: " + w.LastError
+	}
+	return text
 }
 
 // Writer is an application with a stock client. Its nth write sets the nth bit of one key,
