@@ -22,8 +22,8 @@ const (
 	openedByAnnotation = "holdfast.dev/opened-by"
 )
 
-// maxOrdinal keeps a stray name from making a group of millions.
-const maxOrdinal = 1 << 12
+// maxOrdinal follows from the schema's bound on replicas.
+const maxOrdinal = 99
 
 // seat holds the objects of one ordinal. Either may be nil.
 type seat struct {
@@ -135,8 +135,8 @@ func (p *pass) askServers(ctx context.Context) {
 	servers := p.engine.Driver.Observe(ctx, p.endpoints)
 	for i := range p.snapshot.Members {
 		m := &p.snapshot.Members[i]
-		if m.Server = servers[m.ID]; m.Server.Contact == engine.Unreachable && m.Pod.RunningSince.IsZero() {
-			m.Server.Contact = engine.Down // the kubelet has seen it end
+		if m.Server = servers[m.ID]; m.Pod != nil && m.Server.Contact != engine.Answered && m.Pod.RunningSince.IsZero() {
+			m.Server.Contact = engine.Down // the kubelet has seen it end, though a mesh's proxy may still accept connections
 		}
 	}
 }

@@ -58,14 +58,16 @@ func (r *Reconciler) observe(ctx context.Context, key client.ObjectKey, from sou
 	}
 	p.decide()
 	p.readSecrets(ctx)
+	p.hidePasswords()
 	p.askServers(ctx)
-	p.tryPod(ctx)
 
 	s := &p.snapshot
 	s.Now, s.Operator = time.Now(), plan.Operator{Version: r.Version, Since: r.since()}
 	s.Cluster, s.UnknownFields, s.Topology = p.cluster, p.memory.unknownFields, p.engine.Topology
 	s.Setback, s.HandoverFailed = p.memory.setback, p.memory.handoverFailed
-	p.plan = plan.Next(s)
+	if p.plan = plan.Next(s); p.askAdmission(ctx) {
+		p.plan = plan.Next(s)
+	}
 	return p, nil
 }
 

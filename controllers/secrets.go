@@ -78,6 +78,24 @@ func (p *pass) readSecret(ctx context.Context, name string, generated bool) (eng
 	}
 }
 
+// hidePasswords keeps them out of status when a server crashes on a line of its config, and prints the line.
+// A password may be escaped there, so it is sought by the pieces that no escaping changes.
+func (p *pass) hidePasswords() {
+	const shortestPiece = 4
+	for _, m := range p.snapshot.Members {
+		if m.Pod == nil || m.Pod.Trouble == "" {
+			continue
+		}
+		for _, known := range p.memory.secrets {
+			for piece := range strings.FieldsFuncSeq(string(known.password), func(r rune) bool { return strings.ContainsRune("\\\"'\r\n", r) }) {
+				if len(piece) >= shortestPiece || piece == string(known.password) {
+					m.Pod.Trouble = strings.ReplaceAll(m.Pod.Trouble, piece, "***")
+				}
+			}
+		}
+	}
+}
+
 // generateSecret gives the Secret no owner: like the volumes, it outlives the cluster.
 func (p *pass) generateSecret(ctx context.Context, name string) error {
 	object := &corev1.Secret{ObjectMeta: p.metaFor(name), Data: map[string][]byte{v1alpha1.PasswordKey: []byte(rand.Text())}}

@@ -2,9 +2,7 @@ package controllers
 
 import (
 	"context"
-	"slices"
 	"strconv"
-	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -137,25 +135,4 @@ func (p *pass) applySet(ctx context.Context, shape plan.Shape) error {
 	}
 	metav1.SetMetaDataAnnotation(&set.ObjectMeta, generationAnnotation, strconv.FormatInt(trial.Generation, 10))
 	return p.Client.Update(ctx, set)
-}
-
-// tryPod has the API server judge a pod of the target before the StatefulSet gets its template.
-// A StatefulSet accepts templates whose pods admission then refuses, and by then a pod would be gone.
-func (p *pass) tryPod(ctx context.Context) {
-	head, set := p.snapshot.Log.Head(), p.snapshot.Set
-	if p.source == fromCache || head == nil || head.Foreign || (set != nil && set.Revision == head.Revision.ID) {
-		return
-	}
-	template := p.podTemplate(&head.Revision, false)
-	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
-	pod.Namespace, pod.Name = p.cluster.Namespace, p.cluster.Name+"-dry-run"
-	if !slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == engine.DataVolume }) {
-		pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: engine.DataVolume, VolumeSource: corev1.VolumeSource{
-			PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claimPrefix + p.cluster.Name},
-		}})
-	}
-	// A rollout needs no room for one more pod.
-	if err := p.Client.Create(ctx, pod, client.DryRunAll); err != nil && !strings.Contains(err.Error(), "exceeded quota") {
-		p.snapshot.Refusal = problem(err)
-	}
 }

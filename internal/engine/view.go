@@ -95,6 +95,8 @@ type Server struct {
 	Fenced bool
 	// Isolated is true while a fenced primary refuses writes.
 	Isolated bool
+	// DiskError is the server's own word for why it refuses writes, as when its volume is full.
+	DiskError string
 	// HandingOver is true from the start of a Handover to its end.
 	HandingOver bool
 

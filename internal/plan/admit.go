@@ -33,7 +33,7 @@ func (p *planner) obstacle() *engine.Wait {
 		return engine.Waitf(NewerOperatorNeeded, "entry %d of the revision log is from a newer operator; this one only keeps the database serving", p.head.Sequence)
 	case p.UnknownFields != "":
 		return engine.Waitf(NewerOperatorNeeded, "the spec is for a newer operator (%s); this one only keeps the database serving", p.UnknownFields)
-	case p.Taken != "":
+	case p.Taken != "" && (p.head == nil || p.Decision.Next == nil || p.rejection() != nil): // an edit may do without that object
 		return engine.Waitf(NameTaken, "metadata.name: %s exists and is not this cluster's; remove it, or label it %s=%s to have it adopted",
 			p.Taken, v1alpha1.ClusterLabel, p.Cluster.Name)
 	default:

@@ -71,7 +71,8 @@ func (p *planner) groupSize() int {
 	for i, m := range p.Members {
 		hasClaim := m.Claim != nil && !m.Claim.Deleting
 		hasPod := m.Pod != nil && (!m.Pod.Terminating || m.Record.Standing != "")
-		if m.Record.Standing != engine.Left && (hasClaim || hasPod) {
+		// With no record, and a gap below it, it is a stray with a member's name.
+		if m.Record.Standing != engine.Left && (hasClaim || hasPod) && (m.Record.Standing != "" || i <= size) {
 			size = max(size, i+1)
 		}
 	}

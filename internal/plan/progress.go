@@ -58,13 +58,13 @@ func (p *planner) overdue() bool { return p.Now.Sub(p.progress.Time.Time) > p.de
 // stopFailedRollout returns the entry that ends a rollout which makes no progress, or nil.
 func (p *planner) stopFailedRollout() *revision.Entry {
 	switch {
-	case p.completed == nil || p.completed.ID == p.head.Revision.ID || p.head.Failure != nil:
+	case p.completed == nil || p.completed.ID == p.head.Revision.ID || p.head.Halted():
 		return nil // there is nothing to go back to, or it has been stopped once already
 	case p.Cluster.Spec.Rollout.Paused || p.head.Spec.Stopped:
 		return nil
 	case !p.overdue() || p.Now.Sub(p.Operator.Since) < min(p.deadline, startupGrace):
 		return nil
-	case revision.SamePods(p.completed, &p.head.Revision) && !p.Unpublished:
+	case revision.SameSpecs(p.completed, &p.head.Revision) && !p.Unpublished:
 		return nil // whatever ails the pods, this revision did not bring it
 	}
 	message := fmt.Sprintf("revision %s made no progress for %s: %s", p.head.Revision.ID, p.deadline, p.lastCause())
@@ -106,6 +106,9 @@ func (p *planner) cause() string {
 		cause = p.health.Unavailable.Message
 	default:
 		cause = "the cluster's objects are being brought up to date"
+	}
+	if ailing != nil && ailing.Pod == nil && p.Set != nil {
+		cause += after("; ", p.Set.Trouble)
 	}
 	if p.Setback != nil {
 		cause += "; " + p.Setback.Message

@@ -167,6 +167,10 @@ func TestARolloutThatMakesNoProgress(t *testing.T) {
 			f.after(overdue)
 			f.Members[2].Server.Transfer = 8
 		}, []string{rollBack}, nil},
+		"is only reported where it is a plain restart, which going back would only repeat": {func(f *fixture) {
+			f.Log.Head().Revision.Content, f.Log.Head().Revision.Restarts = f.Log[0].Revision.Content, 1
+			f.after(overdue)
+		}, nil, nil},
 		"is only reported once its revision has completed": {func(f *fixture) {
 			f.update(0, 1, 2)
 			f.Log = append(f.Log, f.Log.Complete())
@@ -216,6 +220,20 @@ func TestScalingAndVolumes(t *testing.T) {
 				f.Members[i].Pod, f.Members[i].Server = nil, engine.Server{}
 			}
 		}, []string{"set the StatefulSet to 3 of revision old"}, nil},
+		"a volume with no record comes up before it leaves": {func(f *fixture) {
+			shrink(f)
+			for i := range f.Members {
+				m := &f.Members[i]
+				m.Record, m.Server, m.Pod.Ready, m.Pod.RunningSince = engine.Record{}, engine.Server{}, false, time.Time{}
+			}
+		}, nil, nil},
+		"a stray claim is no member": {func(f *fixture) {
+			f.Members = append(f.Members, plan.Member{ID: "db-3"}, plan.Member{ID: "db-4", Claim: &plan.Claim{}})
+		}, nil, nil},
+		"an edit gets past a name that is taken": {func(f *fixture) {
+			f.Taken = "NetworkPolicy db"
+			f.propose(func(spec *v1alpha1.StatefulClusterSpec) { spec.NetworkPolicy.Disabled = true })
+		}, []string{"append entry 2 (SpecObserved, revision old)"}, nil},
 		"scaling the StatefulSet by hand is undone": {func(f *fixture) { f.Set.Replicas, f.Set.Edited = 9, true }, []string{"set the StatefulSet to 3 of revision old"}, nil},
 		"claims grow first":                         {grow, []string{"resize the volume of db-0 to 2Gi", "resize the volume of db-1 to 2Gi", "resize the volume of db-2 to 2Gi"}, nil},
 		"then the StatefulSet is made again, without its pods": {func(f *fixture) {

@@ -49,19 +49,30 @@ func (p *planner) shape(size int) Shape {
 	return shape
 }
 
-// scaleIn has the last member leave, once its role has moved and the one before it has gone.
+// scaleIn has the last member leave.
 func (p *planner) scaleIn() {
 	size := len(p.members)
 	if size <= p.wanted {
 		return
 	}
 	m := &p.members[size-1]
-	if other := p.find(func(o *member) bool { return o.ordinal < p.wanted && o.Pod != nil && o.Pod.Terminating }); other != nil {
-		m.waiting = other.ailing
-	} else if p.leftovers() {
-		m.waiting = engine.Waitf(WaitTurn, "the member before %s is still leaving", m.ID)
-	} else if m.waiting = p.release(m, engine.Leave, func(heir *member) bool { return heir.ordinal < p.wanted && !p.tainted(heir) }); m.waiting == nil {
+	if m.waiting = p.mayLeave(m); m.waiting == nil {
 		left := engine.Record{Epoch: m.Record.Epoch, Standing: engine.Left}
 		p.do(Scaling, fmt.Sprintf("%s leaves", m.ID), engine.Note{Member: m.ID, Record: left}, ApplySet{p.shape(size - 1)})
+	}
+}
+
+func (p *planner) mayLeave(m *member) *engine.Wait {
+	going := p.find(func(o *member) bool { return o.ordinal < p.wanted && o.Pod != nil && o.Pod.Terminating })
+	mayYetStart := (m.Pod == nil || m.Pod.Trouble == "") && !p.overdue()
+	switch {
+	case going != nil:
+		return going.ailing
+	case p.leftovers():
+		return engine.Waitf(WaitTurn, "the member before %s is still leaving", m.ID)
+	case p.primary() == nil && m.Claim != nil && !m.Claim.Blank && mayYetStart:
+		return engine.Waitf(WaitPod, "%s may hold the newest data, and comes up before it leaves", m.ID)
+	default:
+		return p.release(m, engine.Leave, func(heir *member) bool { return heir.ordinal < p.wanted && !p.tainted(heir) })
 	}
 }

@@ -89,6 +89,8 @@ type Set struct {
 	// Observed is true once its controller has seen its latest generation.
 	Observed bool
 	Deleting bool
+	// Trouble is why it cannot create a pod that is missing.
+	Trouble string
 }
 
 // Member is one ordinal of the StatefulSet. Its pod and claim are nil where they do not exist.

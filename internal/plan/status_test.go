@@ -46,6 +46,11 @@ func TestWhyAClusterIsStalled(t *testing.T) {
 			f.after(overdue)
 		}, plan.ProgressDeadlineExceeded, "db-2: 0/3 nodes are available"},
 		{func(f *fixture) {
+			f.strand(2, "")
+			f.Members[2].Pod, f.Set.Trouble = nil, "exceeded quota"
+			f.after(overdue)
+		}, plan.ProgressDeadlineExceeded, "db-2 has no pod; exceeded quota"},
+		{func(f *fixture) {
 			f.Members[2].Pod.Terminating = true
 			f.after(overdue)
 		}, plan.ProgressDeadlineExceeded, "terminating on node node"},
@@ -77,6 +82,15 @@ func TestAGrowthThatNeverHappenedCanBeTakenBack(t *testing.T) {
 	f.propose(func(s *v1alpha1.StatefulClusterSpec) { s.Storage.Size = "1Gi" })
 
 	NewWithT(t).Expect(f.ops()).To(ConsistOf(HavePrefix("append")))
+}
+
+func TestAPrimaryWhoseDiskIsFullIsNeitherAvailableNorReady(t *testing.T) {
+	f := atRest()
+	f.Members[0].Server.DiskError = "No space left on device"
+
+	for _, kind := range []string{v1alpha1.ConditionAvailable, v1alpha1.ConditionReady} {
+		NewWithT(t).Expect(f.condition(kind)).To(And(HaveField("Status", metav1.ConditionFalse), HaveField("Message", HaveSuffix("No space left on device"))))
+	}
 }
 
 func TestAvailabilityIsUnknownWhereOnlyTheOperatorHasLostThePrimary(t *testing.T) {

@@ -65,8 +65,7 @@ func (in Input) live(c change) bool {
 	case p.under("pod", "spec", "containers", "["+v1alpha1.DatabaseContainer+"]", "resources"):
 		return true
 	case p.under("config", "settings"):
-		// A running server cannot be told to go back to its own default.
-		return c.to != nil && in.Live(p[2])
+		return in.Live(p[2])
 	default:
 		return false
 	}

@@ -124,11 +124,12 @@ func (in Input) advance(today render.Rendering, held *Held) *Entry {
 		in.change(next, RestartRequested, New(today.Content, head.Revision.Restarts+1, in.Spec))
 		next.Failure, next.Requested, next.Reverted = nil, true, false
 	case len(applyHeld) > 0:
-		in.change(next, HeldApplied, New(today.Content, head.Revision.Restarts, in.Spec))
-		next.Failure, next.Requested = nil, true
+		in.applyHeld(next, today)
+		next.Requested = true
 	case in.appliesUnasked(next, today):
-		in.change(next, HeldApplied, New(today.Content, next.Revision.Restarts, in.Spec))
-		next.Failure = nil
+		in.applyHeld(next, today)
+	case next.rolledBack() && len(leafChanges(next.Revision.Content, today.Content)) == 0:
+		next.Failure = nil // the operator no longer renders what failed
 	case !edited:
 		return nil
 	}
@@ -142,39 +143,61 @@ func (in Input) advance(today render.Rendering, held *Held) *Entry {
 // applyEdit moves next to the revision that the user's edit asks for, if it asks for one.
 func (in Input) applyEdit(next *Entry, today render.Rendering) {
 	head := in.Log.Head()
-	touched := in.editSince(head.Spec, today)
+	touched, deployed := in.editSince(head.Spec, today), head.Revision.Content
 	if len(touched) == 0 {
 		return
 	}
-	if touched.reachesPods() && head.Failure != nil {
-		// Try again, with whatever was rolled back and is still in the spec.
-		touched, next.Failure = append(touched, in.editSince(head.basis(), today)...), nil
-	}
-	if completed := in.Log.Completed(); completed != nil && !head.Requested && completed.Revision.ID != head.Revision.ID {
-		if asked, _ := in.editSince(completed.basis(), today).outstanding(completed.Revision.Content, today.Content); len(asked) == 0 {
-			in.change(next, SpecReverted, completed.Revision)
-			return
+	if head.Failure != nil {
+		if podsFailed := head.Halted() || head.Failure.Pods != podDigest(deployed); touched.reachesPods() || !podsFailed {
+			next.Failure = nil
 		}
+		// What was rolled back and is still in the spec is asked for too.
+		touched = append(touched, in.editSince(head.basis(), today)...)
 	}
-	deployed := head.Revision.Content
 	if next.Failure != nil {
-		// The edit reaches no pod, so the pods must get nothing that has failed.
+		// The edit reaches no pod, so the pods get nothing that has failed.
 		today.Content.Pod, today.Content.Config = deployed.Pod, deployed.Config
+		next.Failure = next.Failure.withSurroundingsOf(in.Spec)
+	} else if completed := in.undoneTo(today); completed != nil {
+		in.change(next, SpecReverted, completed.Revision)
+		return
 	}
 	if content, changed := in.carriedOut(touched, deployed, today.Content); changed {
-		in.change(next, SpecChanged, New(content, head.Revision.Restarts, in.Spec))
+		in.change(next, SpecChanged, New(content, head.Revision.Restarts, next.basis()))
 	}
+}
+
+// undoneTo returns the last completed entry, if a rollout has left it and the spec asks for nothing else any more.
+func (in Input) undoneTo(today render.Rendering) *Entry {
+	head, completed := in.Log.Head(), in.Log.Completed()
+	if completed == nil || head.Requested || completed.Revision.ID == head.Revision.ID {
+		return nil
+	}
+	if asked, _ := in.editSince(completed.basis(), today).outstanding(completed.Revision.Content, today.Content); len(asked) > 0 {
+		return nil
+	}
+	return completed
+}
+
+// applyHeld moves next to today's rendering. An edit that was rolled back is not among the held changes, and stays out.
+func (in Input) applyHeld(next *Entry, today render.Rendering) {
+	if next.rolledBack() && len(in.editSince(next.basis(), today)) > 0 {
+		today, _ = in.Render(next.basis()) // it has been rendered once already, to tell what is held
+	} else {
+		next.Failure = nil
+	}
+	in.change(next, HeldApplied, New(today.Content, next.Revision.Restarts, next.basis()))
 }
 
 // appliesUnasked reports whether operatorChanges: Apply calls for today's rendering.
 func (in Input) appliesUnasked(next *Entry, today render.Rendering) bool {
-	if in.Spec.Rollout.OperatorChanges != v1alpha1.Apply || len(Describe(next.Revision.Content, today.Content)) == 0 {
+	if in.Spec.Rollout.OperatorChanges != v1alpha1.Apply || len(leafChanges(next.Revision.Content, today.Content)) == 0 {
 		return false
 	}
 	if next.Failure == nil {
 		return true
 	}
-	userEditFailed := next.Halted() || in.editSince(next.basis(), today).reachesPods()
+	userEditFailed := next.Halted() || len(in.editSince(next.basis(), today)) > 0
 	return !userEditFailed && next.Failure.Pods != podDigest(today.Content)
 }
 

@@ -297,6 +297,52 @@ func TestARollbackGoesToTheLastCompletedRevisionAndStaysThere(t *testing.T) {
 	c.Expect(c.setting("databases")).To(ConsistOf("4"), "the retry has all that was rolled back")
 }
 
+func TestAServiceEditThatWasRolledBackCanBeCorrected(t *testing.T) {
+	c := running(t)
+	c.edit(`serviceTemplate: {spec: {type: NodePort, ports: [{port: 6379, nodePort: 80}]}}`)
+	c.rollBack()
+	c.edit(`serviceTemplate: {spec: {type: NodePort, ports: [{port: 6379, nodePort: 30080}]}}`)
+
+	c.Expect(c.Log.Head().Failure).To(BeNil())
+	c.Expect(c.target().Content.Services[0].Spec).To(And(HaveField("Type", BeEquivalentTo("NodePort")), HaveField("Ports", ConsistOf(HaveField("NodePort", int32(30080))))))
+}
+
+func TestApplyingHeldChangesAfterARollbackLeavesTheFailedEditOut(t *testing.T) {
+	c := holding(t)
+	changes := c.decision.Held.Changes
+	c.edit(`image: "valkey:bad"`)
+	c.rollBack()
+	c.edit(`serviceTemplate: {metadata: {labels: {a: b}}}`)
+	c.Expect(c.decision.Held.Changes).To(Equal(changes))
+
+	held := c.decision.Held.ID
+	c.ask(revision.Requests{ApplyHeld: string(held)})
+
+	c.Expect(c.target()).To(And(HaveField("ID", held), HaveField("Image()", "valkey:9")))
+	c.Expect(c.Log.Head().Failure).NotTo(BeNil())
+}
+
+func TestUndoingAnOperatorChangeThatFailedClearsTheFailure(t *testing.T) {
+	c := holding(t)
+	completed := c.target().ID
+	c.edit(`rollout: {operatorChanges: Apply}`)
+	c.rollBack()
+	c.upgrade("", nil)
+
+	c.Expect(c.Log.Head()).To(And(HaveField("Failure", BeNil()), HaveField("Revision.ID", completed)))
+}
+
+func TestRemovingALiveSettingKeepsChangesHeld(t *testing.T) {
+	c := holding(t)
+	spec := c.Spec
+	c.edit(`config: {maxclients: 5000}`)
+	c.complete()
+	c.replace(spec)
+
+	c.Expect(c.setting("maxclients")).To(BeEmpty())
+	c.Expect(c.hasSidecar()).To(BeFalse())
+}
+
 func TestAStaleCopyOfTheResourceDecidesNothing(t *testing.T) {
 	c := running(t)
 	stale := c.Input

@@ -82,9 +82,20 @@ type Failure struct {
 // Halted reports whether the entry's own revision has failed, and stays where it got to.
 func (e *Entry) Halted() bool { return e.Failure != nil && e.Failure.RolledBackTo == nil }
 
+func (e *Entry) rolledBack() bool { return e.Failure != nil && e.Failure.RolledBackTo != nil }
+
+// withSurroundingsOf returns the failure once an edit has brought all but the pods up to a newer spec.
+func (f Failure) withSurroundingsOf(spec v1alpha1.StatefulClusterSpec) *Failure {
+	if f.RolledBackTo != nil {
+		f.RolledBackTo = new(*f.RolledBackTo)
+		f.RolledBackTo.ServiceTemplate, f.RolledBackTo.NetworkPolicy = spec.ServiceTemplate, spec.NetworkPolicy
+	}
+	return &f
+}
+
 // basis is the spec that the entry's revision carries out.
 func (e *Entry) basis() v1alpha1.StatefulClusterSpec {
-	if e.Failure != nil && e.Failure.RolledBackTo != nil {
+	if e.rolledBack() {
 		return *e.Failure.RolledBackTo
 	}
 	return e.Spec

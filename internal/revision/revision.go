@@ -50,9 +50,12 @@ func (r *Revision) Image() string {
 }
 
 // SamePods reports whether a pod of one revision can stand for a pod of the other.
-func SamePods(a, b *Revision) bool {
+func SamePods(a, b *Revision) bool { return a.Restarts == b.Restarts && SameSpecs(a, b) }
+
+// SameSpecs reports whether the pods of two revisions differ by nothing but a restart request.
+func SameSpecs(a, b *Revision) bool {
 	x, y := &a.Content, &b.Content
-	return a.Restarts == b.Restarts && a.Image() == b.Image() && x.Config.Separator == y.Config.Separator &&
+	return a.Image() == b.Image() && x.Config.Separator == y.Config.Separator &&
 		maps.EqualFunc(x.Config.Settings, y.Config.Settings, slices.Equal) && equality.Semantic.DeepEqual(&x.Pod, &y.Pod)
 }
 

@@ -100,7 +100,7 @@ func (g *Group) End(id engine.ID, signal syscall.Signal) {
 	delete(g.processes, id)
 }
 
-// Wipe empties the folder of a server that is not running.
+// Wipe removes a server's folder.
 func (g *Group) Wipe(id engine.ID) {
 	g.t.Helper()
 	NewWithT(g.t).Expect(os.RemoveAll(filepath.Join(g.folder, string(id)))).To(Succeed())

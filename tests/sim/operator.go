@@ -116,7 +116,7 @@ func (w *World) member(s *seat) plan.Member {
 	if m.Server = w.db.observe(s.pod.host); s.misread != engine.Answered && m.Server.Contact == engine.Answered {
 		m.Server = engine.Server{Contact: s.misread, Error: "i/o timeout"}
 	}
-	if m.Server.Contact == engine.Unreachable && m.Pod.RunningSince.IsZero() {
+	if m.Server.Contact != engine.Answered && m.Pod.RunningSince.IsZero() {
 		m.Server.Contact = engine.Down
 	}
 	return m

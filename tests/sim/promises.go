@@ -44,7 +44,7 @@ func (p *promises) appending(w *World, entry *revision.Entry) {
 	if entry.Cluster == head.Cluster && entry.Generation < head.Generation {
 		p.breaks(w, "the log went back from generation %d to %d", head.Generation, entry.Generation)
 	}
-	if entry.Cause == revision.RolledBack && head.Failure != nil {
+	if entry.Cause == revision.RolledBack && head.Failure != nil && head.Revision.ID == w.log.Completed().Revision.ID {
 		p.breaks(w, "a rollout was stopped twice")
 	}
 	if entry.Cause == revision.Completed {

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/redis/go-redis/v9"
+
 	"holdfast.dev/holdfast/internal/engine"
 )
 
@@ -45,7 +47,14 @@ func observe(ctx context.Context, endpoint engine.Endpoint, at engine.Endpoints)
 	if err != nil {
 		return engine.Server{Contact: engine.Silent, Error: steadyText(err)}
 	}
-	return fields.server(at)
+	server := fields.server(at)
+	if fields["aof_last_write_status"] == "err" || fields["rdb_last_bgsave_status"] == "err" {
+		// Whether that stops writes depends on the config. PING is refused exactly when they are.
+		if err := c.do(ctx, []any{"PING"}); redis.HasErrorPrefix(err, "MISCONF") {
+			server.DiskError = err.Error()
+		}
+	}
+	return server
 }
 
 // Do implements engine.Driver.

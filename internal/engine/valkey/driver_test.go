@@ -98,6 +98,17 @@ func TestAPrimaryThatStepsDownClosesItsClientsConnections(t *testing.T) {
 	})
 }
 
+func TestAPrimaryThatCannotSaveSaysSo(t *testing.T) {
+	withPair(t, func(t *testing.T, g *WithT, group *servers.Group) {
+		client := group.Client(primary)
+		g.Expect(client.ConfigSet(t.Context(), "save", "3600 1").Err()).To(Succeed())
+		group.Wipe(primary)
+		g.Eventually(func() error { return client.BgSave(t.Context()).Err() }).Should(Succeed())
+
+		g.Eventually(group.Observe).WithArguments(primary).Should(HaveField("DiskError", HavePrefix("MISCONF")))
+	})
+}
+
 func TestAServerThatIsSlowOrRefusesThePasswordIsNotTakenForDead(t *testing.T) {
 	withPair(t, func(_ *testing.T, g *WithT, group *servers.Group) {
 		group.Signal(primary, syscall.SIGSTOP)

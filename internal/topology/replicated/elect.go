@@ -14,6 +14,8 @@ const (
 	lostAfter = engine.FenceAfter + 2*time.Second
 	// patience is how long an election waits for a replica that may be ahead and does not answer.
 	patience = 10 * time.Second
+	// forgottenAfter is the silence past which a replica may have lost its primary long before that restarted.
+	forgottenAfter = time.Minute
 )
 
 // elect returns the member to promote, or why there is none yet.
@@ -111,6 +113,9 @@ func (g group) ownRank(m engine.Member) rank {
 	}
 	r := rank{hasData: true, epoch: m.Record.Epoch, position: m.Server.Offset}
 	r.current = running(m) && (m.Record.Standing == engine.InSync || m.ID == g.leader.ID)
+	if m.Server.Silence > forgottenAfter && g.leader.Server.Journaled && g.leader.Server.Keys > 0 {
+		r.current = false // no operator may have been there to note it as Behind, and the journal has all but a second
+	}
 	if !running(m) && (m.Server.Journaled || m.Server.Offset == 0) {
 		r.position = positionOnRecord(m)
 	}

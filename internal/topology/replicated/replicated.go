@@ -23,6 +23,7 @@ const (
 	Primary       engine.Reason = "Primary"
 	ReplicaInSync engine.Reason = "ReplicaInSync"
 	NewestData    engine.Reason = "NewestData"
+	Disk          engine.Reason = "Disk"
 	Routing       engine.Reason = "Routing"
 )
 
@@ -158,6 +159,8 @@ func (g group) unavailable() *engine.Wait {
 		return engine.Waitf(Primary, "a primary is being promoted")
 	case p.Server.Loading:
 		return unsteady(p)
+	case p.Server.DiskError != "":
+		return engine.Waitf(Disk, "%s refuses writes: %s", p.ID, p.Server.DiskError)
 	case p.Server.Isolated:
 		return engine.Waitf(ReplicaInSync, "%s refuses writes until a replica is in touch", p.ID)
 	case g.Routed != p.ID || !p.Ready:

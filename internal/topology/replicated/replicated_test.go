@@ -116,6 +116,10 @@ func TestWhoIsPromoted(t *testing.T) {
 			unlink(time.Hour, g.b, g.c)
 			g.b.Record.Standing, g.c.Record.Standing = engine.Behind, engine.Behind
 		}, "a"},
+		"a primary that is back with its journal, over replicas that lost it long ago unnoticed": {func(g *group) {
+			restart(10, g.a)
+			unlink(time.Hour, g.b, g.c)
+		}, "a"},
 		"nobody while the primary is away and every replica had fallen behind": {func(g *group) {
 			lose(engine.Down, g.a)
 			unlink(time.Hour, g.b, g.c)
