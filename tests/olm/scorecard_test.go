@@ -23,23 +23,23 @@ func TestScorecard(t *testing.T) {
 	ns.Install(bundle, harness.OwnNamespace)
 
 	// The lab can pull nothing, so it gets the SDK's own test program in an image made here.
-	images := map[string]string{
-		`quay.io/operator-framework/scorecard-test:\S+`: labImage(t, "bin/sdk-scorecard-test", "usr/local/bin/scorecard-test"),
-		`\S+/holdfast-scorecard:\S+`:                    labImage(t, "bin/scorecard-test", "scorecard-test"),
-	}
+	builtIn := labImage(t, "bin/sdk-scorecard-test", "usr/local/bin/scorecard-test")
+	custom := labImage(t, "bin/scorecard-test", "scorecard-test")
 	config, err := os.ReadFile("bundle/tests/scorecard/config.yaml")
 	Expect(err).NotTo(HaveOccurred())
-	for published, local := range images {
-		config = regexp.MustCompile(published).ReplaceAll(config, []byte(local))
-	}
+	config = regexp.MustCompile(`\S+/scorecard-test:\S+`).ReplaceAll(config, []byte(builtIn))
+	config = regexp.MustCompile(`\S+/holdfast-scorecard:\S+`).ReplaceAll(config, []byte(custom))
 	configFile := filepath.Join(t.TempDir(), "config.yaml")
 	Expect(os.WriteFile(configFile, config, 0o644)).To(Succeed())
 
 	// Any of the lab's images has tar.
-	results := scorecard(ns, "bundle", "--config", configFile, "--untar-image", images[`\S+/holdfast-scorecard:\S+`])
+	results := scorecard(ns, "bundle", "--config", configFile, "--untar-image", custom)
 
 	Expect(strings.Count(results, "State: pass")).To(Equal(8), "six built-in results, and two of our own")
+	expectExamplesToRun(ns, bundle)
+}
 
+func expectExamplesToRun(ns *harness.Namespace, bundle harness.Bundle) {
 	var examples []v1alpha1.StatefulCluster
 	Expect(json.Unmarshal([]byte(bundle.CSV.Annotations["alm-examples"]), &examples)).To(Succeed())
 	var clusters []*harness.Cluster
