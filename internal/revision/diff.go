@@ -1,6 +1,7 @@
 package revision
 
 import (
+	"bytes"
 	"fmt"
 	"reflect"
 	"regexp"
@@ -23,10 +24,11 @@ const orderSegment = "(order)"
 func leafChanges[T any](from, to T) []change { return compare(differ{leaves: true}, from, to) }
 
 func compare[T any](d differ, from, to T) []change {
-	if reflect.DeepEqual(from, to) {
+	before, after := mustMarshal(&from), mustMarshal(&to)
+	if bytes.Equal(before, after) {
 		return nil // which is the usual case, and far quicker to see here
 	}
-	return d.walk(nil, treeOf(from), treeOf(to))
+	return d.walk(nil, parseTree(before), parseTree(after))
 }
 
 type differ struct {

@@ -25,9 +25,11 @@ func (p path) under(prefix ...string) bool {
 	return len(p) >= len(prefix) && slices.Equal(p[:len(prefix)], prefix)
 }
 
-func treeOf[T any](value T) tree {
+func treeOf[T any](value T) tree { return parseTree(mustMarshal(value)) }
+
+func parseTree(data []byte) tree {
 	var t tree
-	mustUnmarshal(mustMarshal(value), &t)
+	mustUnmarshal(data, &t)
 	return withoutNulls(t)
 }
 

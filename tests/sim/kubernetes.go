@@ -97,6 +97,7 @@ func (w *World) stepStatefulSet() {
 	for i := range w.seats {
 		switch s := &w.seats[i]; {
 		case i >= seen.Replicas:
+			w.promises.restarted[i] = false // if it comes back, it is a new member
 			w.terminate(s)
 		case s.pod == nil && (s.claim == nil || !s.claim.Deleting):
 			w.createPod(s, seen)

@@ -120,18 +120,19 @@ func behind(record engine.Record) engine.Record {
 // fence returns the op that sets a member's fence, or nil. Replicas are fenced too, ready for their promotion.
 // The fence goes up once the group has formed, and stays up whatever happens to its members.
 func (g group) fence(m engine.Member) engine.Op {
-	if unsteady(m) != nil {
+	switch wanted := g.Size >= fencedSize; {
+	case m.Server.Fenced == wanted || unsteady(m) != nil:
+		return nil
+	case !wanted || (g.unhealthy(m) == nil && g.formed()):
+		return engine.Fence{Member: m.ID, On: wanted}
+	default:
 		return nil
 	}
-	if g.Size < fencedSize && m.Server.Fenced {
-		return engine.Fence{Member: m.ID, On: false}
-	}
+}
+
+func (g group) formed() bool {
 	joined := g.filter(func(m engine.Member) bool { return m.Record.Standing != "" && m.Record.Standing != engine.Left })
-	formed := min(g.Size, len(joined)) >= fencedSize && slices.ContainsFunc(g.staying(), g.inSync)
-	if formed && !m.Server.Fenced && g.unhealthy(m) == nil {
-		return engine.Fence{Member: m.ID, On: true}
-	}
-	return nil
+	return len(joined) >= fencedSize && slices.ContainsFunc(g.staying(), g.inSync)
 }
 
 // failOver promotes the member with the newest data, if it is safe to.
