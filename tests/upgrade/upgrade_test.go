@@ -170,7 +170,7 @@ func (t *trial) finish() {
 	Expect(t.Status().Revision).To(Equal(t.revision), "the revision of %s changed unasked", t.Name)
 	Expect(t.history.MostDown()).To(BeNumerically("<=", 1), "members of %s down at once", t.Name)
 	writes := t.writer.Stop()
-	Expect(writes).To(And(HaveField("Failed", 0), HaveField("Lost", 0)), "writes to %s", t.Name)
+	Expect(writes).To(And(HaveField("Failed", 0), HaveField("Lost", 0)), "writes to %s: %s; last error: %s", t.Name, writes, writes.LastError)
 	fmt.Printf("  %s: %d restarts asked for, 0 unasked; writes: %s\n", t.Name, len(t.restarts), writes)
 }
 
