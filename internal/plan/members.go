@@ -80,12 +80,12 @@ func (p *planner) groupSize() int {
 }
 
 func (m *Member) forTopology() engine.Member {
-	seen := engine.Member{ID: m.ID, Record: m.Record, Server: m.Server, Volume: m.Claim != nil && !m.Claim.Blank}
+	seen := engine.Member{ID: m.ID, Record: m.Record, Server: m.Server, Volume: m.Claim != nil && !m.Claim.Blank && !m.Claim.Deleting}
 	if m.Pod != nil {
 		seen.Ready, seen.Shunned, seen.Terminating, seen.Lone = m.Pod.Ready, m.Pod.Shunned, m.Pod.Terminating, m.Pod.Lone
 	}
-	if m.Claim != nil && m.Claim.Deleting && m.Server.Contact != engine.Answered {
-		seen.Record, seen.Volume = engine.Record{}, false // its data has been given up, so nobody waits for it
+	if m.doomed() && m.Server.Contact != engine.Answered {
+		seen.Record = engine.Record{} // its data has been given up, so nobody waits for it
 	}
 	return seen
 }
@@ -102,10 +102,15 @@ func (m *Member) ailment(byTopology *engine.Wait) *engine.Wait {
 		return engine.Waitf(byTopology.Reason, "%s; %s", byTopology.Message, pod.Trouble)
 	case byTopology == nil && !pod.Ready:
 		return engine.Waitf(WaitReadiness, "%s: %s", m.ID, cmp.Or(pod.Trouble, "its pod is not ready"))
+	case byTopology == nil && m.doomed():
+		return engine.Waitf(WaitRefill, "the claim of %s is being deleted, and goes when its pod does", m.ID)
 	default:
 		return byTopology
 	}
 }
+
+// doomed reports whether the member's data ends with its pod, though it has a volume.
+func (m *Member) doomed() bool { return m.Claim != nil && m.Claim.Deleting }
 
 // present reports whether the member has a pod that is not on its way out.
 func (m *Member) present() bool { return m.Pod != nil && !m.Pod.Terminating }

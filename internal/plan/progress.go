@@ -17,7 +17,8 @@ const startupGrace = time.Minute
 
 // rolledOut reports whether every member runs the head's revision in health.
 func (p *planner) rolledOut() bool {
-	return !p.head.Spec.Stopped && !p.Unpublished && p.Refusal == nil && len(p.members) == p.wanted &&
+	templated := p.Set != nil && p.Set.Observed && p.Set.Revision == p.head.Revision.ID
+	return templated && !p.head.Spec.Stopped && !p.Unpublished && len(p.members) == p.wanted &&
 		p.find(func(m *member) bool { return m.ailing != nil || m.Pod.Revision != p.head.Revision.ID }) == nil
 }
 

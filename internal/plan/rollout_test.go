@@ -227,6 +227,10 @@ func TestScalingAndVolumes(t *testing.T) {
 				m.Record, m.Server, m.Pod.Ready, m.Pod.RunningSince = engine.Record{}, engine.Server{}, false, time.Time{}
 			}
 		}, nil, nil},
+		"nobody leaves the data to a member whose claim is being deleted": {func(f *fixture) {
+			shrink(f)
+			f.Members[0].Claim.Deleting = true
+		}, nil, map[int]engine.Reason{0: plan.WaitRefill}},
 		"a stray claim is no member": {func(f *fixture) {
 			f.Members = append(f.Members, plan.Member{ID: "db-3"}, plan.Member{ID: "db-4", Claim: &plan.Claim{}})
 		}, nil, nil},

@@ -63,7 +63,7 @@ func (p *planner) scaleIn() {
 }
 
 func (p *planner) mayLeave(m *member) *engine.Wait {
-	going := p.find(func(o *member) bool { return o.ordinal < p.wanted && o.Pod != nil && o.Pod.Terminating })
+	going := p.find(func(o *member) bool { return o.ordinal < p.wanted && o.Pod != nil && (o.Pod.Terminating || o.doomed()) })
 	mayYetStart := (m.Pod == nil || m.Pod.Trouble == "") && !p.overdue()
 	switch {
 	case going != nil:

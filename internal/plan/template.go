@@ -29,6 +29,8 @@ func (p *planner) pausedTemplate(current *revision.Revision) *revision.Revision 
 		return current
 	case p.opened(&p.head.Revision), !p.head.Spec.Stopped && p.find(func(m *member) bool { return m.outdated || m.Pod == nil }) == nil:
 		return &p.head.Revision
+	case p.find(func(m *member) bool { return m.Claim != nil && p.openingRevision(m) != nil }) != nil:
+		return current // an image that was the target earlier has opened a volume
 	default:
 		return p.completed
 	}

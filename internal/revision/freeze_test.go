@@ -152,7 +152,8 @@ func TestWhatAnEditDoesToHeldChanges(t *testing.T) {
 			c.edit(change)
 
 			c.Expect(c.Log.Head().Generation).To(Equal(c.Generation))
-			c.Expect(c.target().ID == before).To(Equal(want == nothing))
+			unmoved := c.target().ID == before
+			c.Expect(unmoved).To(Equal(want == nothing))
 			c.Expect(c.hasSidecar()).To(Equal(want == all))
 			switch want {
 			case nothing:
@@ -178,7 +179,8 @@ func TestANewDefaultReachesTheUserWhoSetsItAndNotTheOneWhoKeepsTheOld(t *testing
 		c.edit(`config: {databases: ` + value + `}`)
 
 		c.Expect(c.setting("databases")).To(ConsistOf(value))
-		c.Expect(c.target().ID != before).To(Equal(restarts))
+		moved := c.target().ID != before
+		c.Expect(moved).To(Equal(restarts))
 		c.Expect(c.decision.Held == nil).To(Equal(restarts))
 	}
 }

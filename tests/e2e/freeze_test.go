@@ -100,6 +100,7 @@ var _ = Describe("An operator that renders pods differently", Label("freeze"), O
 		expectStillHeld()
 		Expect(writer.Stop()).To(loseAndFailNothing())
 	},
+		Entry("when it is deleted", "delete", "statefulset/cache"),
 		Entry("when it is deleted without its pods", "delete", "statefulset/cache", "--cascade=orphan"),
 		Entry("when it is edited", "set", "env", "statefulset/cache", "EDITED=by-hand"),
 	)

@@ -144,7 +144,7 @@ func TestHeldChangesStayHeld(t *testing.T) {
 
 func TestAChangedClientSecretReleasesNothing(t *testing.T) {
 	ns := setUp(t)
-	ns.newSecret("mine", "first")
+	ns.newSecretMine("first")
 	c, held := ns.holding("replicas: 1, auth: {secretName: mine}")
 
 	c.patch(&corev1.Secret{ObjectMeta: c.meta("mine")}, "stringData: {password: second}")

@@ -117,7 +117,7 @@ func TestValuesAsPeopleTypeThemMeanWhatTheyMeant(t *testing.T) {
 		config: {appendonly: yes, maxmemory: 1Gi, MaxClients: 5000, save: "", latency-tracking-info-percentiles: [50, 99]}`)
 	c.awaitStalled("SecretMissing")
 
-	ns.newSecret("mine", "it's a \"pass word\" \\ $(true)\n") // nothing else is needed to get it going
+	ns.newSecretMine("it's a \"pass word\" \\ $(true)\n") // nothing else is needed to get it going
 
 	c.awaitReady().fill()
 	for name, value := range map[string]string{
@@ -213,7 +213,7 @@ func TestUnderASpecWithAnUnknownFieldItOnlyKeepsTheDatabaseServing(t *testing.T)
 func TestNoPasswordIsWrittenOutsideItsSecret(t *testing.T) {
 	const own, pasted = "the-users-own-password", "a-pasted-password"
 	ns := setUp(t)
-	ns.newSecret("mine", own)
+	ns.newSecretMine(own)
 	c := ns.running("replicas: 2, auth: {secretName: mine}")
 	ns.upgrade(release{version: "2.0.0", podDefaults: "spec: {containers: [{name: db, env: [{name: EXPORTER_PASSWORD, value: " + pasted + "}]}]}"})
 	c.awaitHeld()

@@ -217,9 +217,9 @@ func (ns *namespace) mergePatch(format string, args ...any) client.Patch {
 	return client.RawPatch(types.MergePatchType, patch)
 }
 
-func (ns *namespace) newSecret(name, password string) {
+func (ns *namespace) newSecretMine(password string) {
 	ns.t.Helper()
-	ns.create(&corev1.Secret{ObjectMeta: ns.meta(name), StringData: map[string]string{v1alpha1.PasswordKey: password}})
+	ns.create(&corev1.Secret{ObjectMeta: ns.meta("mine"), StringData: map[string]string{v1alpha1.PasswordKey: password}})
 }
 
 // webhook has the API server pass the namespace's objects of one resource through admit, which may change or refuse them.

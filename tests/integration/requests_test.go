@@ -169,7 +169,8 @@ func TestKstatusNeverCallsUnfinishedWorkCurrent(t *testing.T) {
 			}
 			if verdict == v1alpha1.ConditionReady {
 				c.Expect(status.Members).To(And(HaveLen(2), HaveEach(And(HaveField("Ready", true), HaveField("Revision", status.Revision)))))
-				c.Expect(status.Revision == first).To(Equal(object.Generation == 1))
+				unmoved := status.Revision == first
+				c.Expect(unmoved).To(Equal(object.Generation == 1))
 			}
 			verdicts[object.Generation] = append(verdicts[object.Generation], verdict)
 		}

@@ -184,7 +184,7 @@ func TestAFailedReadOfKubernetesIsNotAnEmptyOne(t *testing.T) {
 
 func TestASecretThatCannotBeReadChangesNothing(t *testing.T) {
 	ns := setUp(t)
-	ns.newSecret("mine", "a password")
+	ns.newSecretMine("a password")
 	c := ns.running("replicas: 2, auth: {secretName: mine}")
 	c.settle()
 	c.forget()

@@ -36,21 +36,21 @@ var contract = []struct {
 		s.comesTo(a, "Primary", true, "Keys", int64(1))
 	}},
 	{"a replica takes the history of its primary, which lists it", Journal, func(s *subject) {
-		s.form(a, b)
+		s.form(b)
 		s.comesTo(b, "Streamed", true, "History", s.observe(a).History, "Offset", BeNumerically(">", 0))
 	}},
 	{"a replica sees at once that its primary has died, and keeps its data", Journal, func(s *subject) {
-		s.form(a, b)
+		s.form(b)
 		s.kill(a)
 		s.comesTo(b, "Linked", false, "Streamed", true, "Upstream", a, "Keys", int64(1))
 	}},
 	{"a replica of a silent primary stays linked and counts the silence", Journal, func(s *subject) {
-		s.form(a, b)
+		s.form(b)
 		s.silence(a)
 		s.comesTo(b, "Linked", true, "Silence", BeNumerically(">=", 2*time.Second))
 	}},
 	{"a primary that is back empty is no source until it is promoted", Ephemeral, func(s *subject) {
-		s.form(a, b)
+		s.form(b)
 		s.kill(a)
 		s.start(a, false)
 		s.comesTo(b, "Linked", false, "Silence", BeNumerically(">=", 3*time.Second), "Keys", int64(1))
@@ -58,14 +58,14 @@ var contract = []struct {
 		s.comesTo(b, "Linked", true, "Keys", int64(0))
 	}},
 	{"a journal keeps the data and loses the history", Journal, func(s *subject) {
-		s.form(a, b)
+		s.form(b)
 		history := s.observe(a).History
 		s.kill(a)
 		s.start(a, false)
 		s.comesTo(a, "Keys", int64(1), "Streamed", false, "History", Not(Equal(history)))
 	}},
 	{"a snapshot keeps the history, as of the last clean stop", Snapshots, func(s *subject) {
-		s.form(a, b)
+		s.form(b)
 		before := s.observe(a)
 		s.stop(a)
 		s.start(a, false)
@@ -77,7 +77,7 @@ var contract = []struct {
 		s.comesTo(a, "Keys", int64(1), "History", before.History)
 	}},
 	{"a primary that is stopped lets its replicas catch up", Journal, func(s *subject) {
-		s.form(a, b)
+		s.form(b)
 		s.Expect(s.write(a)).To(BeTrue())
 		s.stop(a)
 		s.comesTo(b, "Keys", int64(2))
@@ -91,7 +91,7 @@ var contract = []struct {
 		s.comesTo(a, "Primary", false)
 	}},
 	{"a handover swaps the roles, and the others follow through the old primary", Journal, func(s *subject) {
-		s.form(a, b, c)
+		s.form(b, c)
 		s.Expect(s.write(a)).To(BeTrue())
 		s.Expect(s.do(engine.Handover{From: a, To: b})).To(Succeed())
 		s.Expect(s.do(engine.Handover{From: a, To: b})).To(Succeed(), "it is safe to repeat")
@@ -102,7 +102,7 @@ var contract = []struct {
 		s.comesTo(b, "Followers", ConsistOf(a))
 	}},
 	{"a fenced primary stops taking writes when its replicas fall silent", Journal, func(s *subject) {
-		s.form(a, b)
+		s.form(b)
 		s.Expect(s.do(engine.Fence{Member: a, On: true})).To(Succeed())
 		s.Expect(s.do(engine.Fence{Member: b, On: true})).To(Succeed())
 		s.comesTo(b, "Fenced", true, "Isolated", false)
@@ -114,7 +114,7 @@ var contract = []struct {
 		s.Expect(s.write(a)).To(BeTrue())
 	}},
 	{"a deposed primary keeps its place when parked, and loses its own writes when it follows", Journal, func(s *subject) {
-		s.form(a, b)
+		s.form(b)
 		s.promote(b)
 		s.Expect(s.write(a)).To(BeTrue())
 		before := s.observe(a)
@@ -169,8 +169,9 @@ func (s *subject) promote(id engine.ID) {
 	s.Expect(s.do(engine.Promote{Member: id, Process: s.observe(id).Process})).To(Succeed())
 }
 
-// form starts a primary and its replicas, which all hold one key.
-func (s *subject) form(primary engine.ID, replicas ...engine.ID) {
+// form starts the primary a and its replicas, which all hold one key.
+func (s *subject) form(replicas ...engine.ID) {
+	const primary = a
 	s.start(primary, false)
 	s.promote(primary)
 	for _, id := range replicas {

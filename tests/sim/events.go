@@ -80,7 +80,6 @@ func (w *World) happen(e Event) {
 		w.trace.event(w.db.now, e)
 	}
 	w.user(e)
-	w.fault(e)
 	w.promises.afterFaults(w)
 	for range e.Then / time.Second {
 		w.tick()
@@ -151,6 +150,8 @@ func (w *World) user(e Event) {
 		w.set, w.promises.restarted = nil, [maxMembers]bool{}
 	case Restore:
 		w.restore()
+	default:
+		w.fault(e)
 	}
 }
 
@@ -168,8 +169,8 @@ func (w *World) fault(e Event) {
 	case Drain, DeletePod:
 		if s.pod != nil && (e.Kind == DeletePod || w.mayEvict(s)) {
 			// Deleting goes past the budget, which is all that protects data that has no volume.
-			unprotected := e.Kind == DeletePod || len(w.db.hosts) == 1
-			w.promises.faulty = w.promises.faulty || (unprotected && w.db.persistence == Ephemeral)
+			w.promises.faulty = w.promises.faulty || (e.Kind == DeletePod && w.db.persistence == Ephemeral)
+			w.promises.removing(w)
 			w.promises.restarted[e.N] = false
 			w.terminate(s)
 		}
@@ -192,6 +193,8 @@ func (w *World) fault(e Event) {
 		w.loseNode(s, e.Kind == KillNode)
 	case Mend:
 		w.mend()
+	default:
+		panic("no such event: " + e.Kind)
 	}
 }
 

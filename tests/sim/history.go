@@ -28,7 +28,7 @@ var (
 		Upgrade, Upgrade, DeleteSet, Restore, Drain, Drain, DeletePod, KillOperator, KillOperator, StalePlan, StalePlan, StaleResource,
 	}
 	faults = []Kind{Unreadable, Slow, KillServer, KillServer, KillServer, CutNode, CutNode, KillNode, Mend, Mend, Mend}
-	pauses = []time.Duration{0, 0, 1, 1, 2, 2, 3, 5, 9}
+	pauses = []int{0, 0, 1, 1, 2, 2, 3, 5, 9}
 )
 
 // Random returns the history of a seed. Half have no faults of the database, so that no loss in them can be excused.
@@ -37,7 +37,7 @@ func Random(seed uint64) History {
 	h := History{Seed: seed, Replicas: pick(random, []int32{1, 2, 2, 3, 3, 3, 4}), Persistence: pick(random, []Persistence{Journal, Journal, Snapshots, Ephemeral})}
 	kinds := pick(random, [][]Kind{planned, slices.Concat(planned, faults, faults)})
 	for range 2 + random.IntN(9) {
-		e := Event{Kind: pick(random, kinds), N: random.IntN(int(h.Replicas)), Then: pick(random, pauses) * time.Second}
+		e := Event{Kind: pick(random, kinds), N: random.IntN(int(h.Replicas)), Then: time.Duration(pick(random, pauses)) * time.Second}
 		if e.Kind == Scale || e.Kind == BadEdit || e.Kind == KillOperator {
 			e.N = random.IntN(maxMembers)
 		}

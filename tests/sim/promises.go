@@ -51,7 +51,8 @@ func (p *promises) appending(w *World, entry *revision.Entry) {
 		p.provenImage = max(p.provenImage, entry.Revision.Image())
 	}
 	if entry.Revision.ID != head.Revision.ID {
-		if p.restarted = [maxMembers]bool{}; entry.Cause != revision.RolledBack && p.asks == p.answered {
+		named := string(entry.Revision.ID) == w.requests.ApplyHeld
+		if p.restarted = [maxMembers]bool{}; entry.Cause != revision.RolledBack && !named && p.asks == p.answered {
 			p.breaks(w, "the target moved to %s (%s) unasked", entry.Revision.ID, entry.Cause)
 		}
 	}
@@ -60,9 +61,14 @@ func (p *promises) appending(w *World, entry *revision.Entry) {
 	}
 }
 
+// removing allows for ephemeral data, which ends with its last pod.
+func (p *promises) removing(w *World) {
+	p.faulty = p.faulty || (w.db.persistence == Ephemeral && len(w.db.hosts) == 1)
+}
+
 // restarting: no needless restart, and none twice.
 func (p *promises) restarting(w *World, s *seat) {
-	if s.pod.Terminating || !s.pod.Started {
+	if p.removing(w); s.pod.Terminating || !s.pod.Started {
 		return
 	}
 	i := w.ordinal(s.id)
@@ -194,7 +200,7 @@ func (w *World) survivingData(bestCopy bool) *write {
 					best = data
 				}
 			}
-		case s.claim != nil:
+		case s.claim != nil && !s.claim.Deleting:
 			data = s.claim.disk.data
 		}
 		if data != nil {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -83,7 +84,7 @@ func (Driver) Do(ctx context.Context, at engine.Endpoints, op engine.Op) error {
 	case engine.CancelHandover:
 		return with(op.Member, func(c *conn) error { return c.cancelHandover(ctx) })
 	case engine.Disconnect:
-		return with(op.Member, func(c *conn) error { return c.disconnect(ctx) })
+		return with(op.Member, func(c *conn) error { return c.disconnect(ctx, 0) })
 	case engine.Fence:
 		return with(op.Member, func(c *conn) error { return c.fence(ctx, op.On) })
 	default:
@@ -115,7 +116,7 @@ func (c *conn) follow(ctx context.Context, self, primary engine.Endpoint) error 
 	if err := c.do(ctx, announce(self), replicaOf); err != nil || !fields.primary() {
 		return err
 	}
-	return c.disconnect(ctx)
+	return c.disconnect(ctx, 0)
 }
 
 // announce has a replica tell its primary its address, which a mesh or NAT would otherwise hide.
@@ -123,9 +124,19 @@ func announce(self engine.Endpoint) []any {
 	return []any{"CONFIG", "SET", "replica-announce-ip", self.Address.Addr().String()}
 }
 
-// disconnect also lifts any pause, under which a replica shows its link as up and applies nothing.
-func (c *conn) disconnect(ctx context.Context) error {
-	return c.do(ctx, []any{"CLIENT", "KILL", "TYPE", "normal"}, []any{"CLIENT", "KILL", "TYPE", "pubsub"}, []any{"CLIENT", "UNPAUSE"})
+// disconnect closes the clients' connections, and keeps new ones waiting for a while.
+// It ends any longer pause, under which a replica shows its link as up and applies nothing.
+func (c *conn) disconnect(ctx context.Context, hold time.Duration) error {
+	_, err := c.client.Pipelined(ctx, func(commands redis.Pipeliner) error {
+		commands.Do(ctx, "CLIENT", "KILL", "TYPE", "normal")
+		commands.Do(ctx, "CLIENT", "KILL", "TYPE", "pubsub")
+		commands.Do(ctx, "CLIENT", "UNPAUSE")
+		if hold >= time.Millisecond {
+			commands.Do(ctx, "CLIENT", "PAUSE", hold.Milliseconds(), "ALL")
+		}
+		return nil
+	})
+	return err
 }
 
 func (c *conn) fence(ctx context.Context, on bool) error {

@@ -12,27 +12,32 @@ import (
 )
 
 const (
-	// routeTimeout is longer than kube-proxy puts off a change, which is a second by default.
-	routeTimeout = 1500 * time.Millisecond
-	// routeSkew is for the proxies of other nodes. Nothing reports when they have followed.
-	routeSkew = 40 * time.Millisecond
+	// routeLag is how long a node's proxy may take to follow the Service. kube-proxy puts a change off by up to a second.
+	routeLag = 1200 * time.Millisecond
+	// routeSkew is how far apart the proxies of a quiet cluster follow it. Nothing reports when they have.
+	routeSkew = 100 * time.Millisecond
 	// catchUpTimeout is how long writes may pause for an heir that then fails to take over.
 	catchUpTimeout = 500 * time.Millisecond
 	// swapTimeout bounds the swap, and the pause if the operator dies during it.
 	swapTimeout = 2 * catchUpTimeout
 )
 
-// handOver swaps roles so that a client which retries sees a short wait and no error.
+// handOver swaps roles so that a client which retries sees a wait and no error.
 //
-// Clients go on writing over their open connections until the Service leads to the heir: a proxy can take
-// a second over that. Only then are writes paused. They stay blocked through the swap, are never applied,
-// and are cut off at the end, so that the client sends them again and reaches the heir.
+// Clients go on writing over their open connections until the Service leads to the heir. Only then are writes
+// paused. They stay blocked through the swap, are never applied, and are cut off at the end, so that the client
+// sends them again and reaches the heir.
 func handOver(ctx context.Context, at engine.Endpoints, op engine.Handover, from, to *conn) error {
 	heir, err := to.info(ctx)
 	if err != nil || heir.primary() {
 		return err
 	}
-	awaitRoute(ctx, engine.Endpoint{Address: at.Service, Password: at.Members[op.To].Password}, heir["run_id"])
+	routedEverywhere := time.Now()
+	if at.Service.IsValid() {
+		routedEverywhere = routedEverywhere.Add(routeLag)
+		awaitRoute(ctx, engine.Endpoint{Address: at.Service, Password: at.Members[op.To].Password}, heir["run_id"])
+		time.Sleep(routeSkew)
+	}
 
 	// An operator that is asked to stop sees the swap through.
 	ctx = context.WithoutCancel(ctx)
@@ -46,17 +51,14 @@ func handOver(ctx context.Context, at engine.Endpoints, op engine.Handover, from
 	if err != nil {
 		return errors.Join(fmt.Errorf("%s did not take over: %w", op.To, err), from.do(ctx, []any{"CLIENT", "UNPAUSE"}))
 	}
-	time.Sleep(routeSkew)
-	_ = from.disconnect(ctx) // a primary that was being deleted may be gone already, and its clients with it
+	// A client whose node lags comes straight back here. Refused, it would spend its retries in a tenth of a second.
+	_ = from.disconnect(ctx, time.Until(routedEverywhere)) // a primary that was being deleted may be gone already
 	return nil
 }
 
 // awaitRoute returns once the Service leads to the process, or it is clear that the operator will not see that.
 func awaitRoute(ctx context.Context, service engine.Endpoint, process string) {
-	if !service.Address.IsValid() {
-		return
-	}
-	_ = wait.PollUntilContextTimeout(ctx, 5*time.Millisecond, routeTimeout, true, func(ctx context.Context) (bool, error) {
+	_ = wait.PollUntilContextTimeout(ctx, 5*time.Millisecond, routeLag, true, func(ctx context.Context) (bool, error) {
 		c, err := dial(ctx, service)
 		if err != nil {
 			return false, err

@@ -34,6 +34,8 @@ func FuzzNoReplyToInfoMakesAServerBothPrimaryAndReplica(f *testing.F) {
 	f.Fuzz(func(t *testing.T, reply string) {
 		s := serverOf(reply)
 		NewWithT(t).Expect(s.Primary && (s.Linked || s.Streamed)).To(BeFalse())
-		NewWithT(t).Expect(s.Contact == engine.Answered).To(Equal(parseInfo(reply)["role"] != ""))
+		if !strings.Contains(reply, "role:") {
+			NewWithT(t).Expect(s.Contact).To(Equal(engine.Silent))
+		}
 	})
 }

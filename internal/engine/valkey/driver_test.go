@@ -1,13 +1,17 @@
 package valkey_test
 
 import (
+	"context"
+	"net"
 	"strconv"
 	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
+	"github.com/redis/go-redis/v9"
 
 	"holdfast.dev/holdfast/internal/engine"
 	"holdfast.dev/holdfast/tests/servers"
@@ -55,6 +59,27 @@ func TestAHandoverUnderBusyWritersLosesNoAcknowledgedWrite(t *testing.T) {
 		writers.Wait()
 
 		g.Expect(group.Observe(replica)).To(And(HaveField("Primary", true), HaveField("Keys", BeNumerically(">=", acknowledged.Load()+1))))
+	})
+}
+
+func TestAStockClientWhoseNodeIsASecondLateToFollowTheServiceSeesNoError(t *testing.T) {
+	withPair(t, func(t *testing.T, g *WithT, group *servers.Group) {
+		group.Endpoints.Service = group.Endpoints.Members[replica].Address // the operator's own node follows at once
+		var followsAt atomic.Pointer[time.Time]
+		client := redis.NewClient(&redis.Options{Dialer: func(ctx context.Context, network, _ string) (net.Conn, error) {
+			to := primary
+			if at := followsAt.Load(); at != nil && time.Now().After(*at) {
+				to = replica
+			}
+			return new(net.Dialer).DialContext(ctx, network, group.Endpoints.Members[to].Address.String())
+		}})
+		defer client.Close()
+		g.Expect(client.Incr(t.Context(), "writes").Err()).To(Succeed())
+
+		followsAt.Store(new(time.Now().Add(time.Second)))
+		g.Expect(group.Do(engine.Handover{From: primary, To: replica})).To(Succeed())
+
+		g.Expect(client.Incr(t.Context(), "writes").Result()).To(BeEquivalentTo(2))
 	})
 }
 

@@ -44,7 +44,7 @@ func (Topology) Release(v engine.View, id engine.ID, why engine.Departure, heirs
 func (g group) handOver(heirs []engine.Member) (*engine.Action, *engine.Wait) {
 	from := g.primary
 	heirs = slices.DeleteFunc(slices.Clone(heirs), func(m engine.Member) bool {
-		return !g.inSync(m) || !m.Ready || m.Terminating || from.Server.Offset-m.Server.Offset > maxHeirLag
+		return !g.inSync(m) || !m.Ready || m.Terminating || (from.Volume && !m.Volume) || from.Server.Offset-m.Server.Offset > maxHeirLag
 	})
 	if len(heirs) == 0 {
 		return nil, engine.Waitf(ReplicaInSync, "no replica is close enough behind %s to take over", from.ID)
