@@ -117,6 +117,8 @@ type Server struct {
 	// History names a line of writes, and Offset is a place on it. Offset is 0 where the place is unknown.
 	History string
 	Offset  int64
+	// SteppedDown is true where it was a replica when it last stopped in good order.
+	SteppedDown bool
 	// Journaled is true where it logs each write to disk, so that a restart loses next to nothing.
 	Journaled bool
 }

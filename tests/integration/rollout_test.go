@@ -243,13 +243,13 @@ func TestAPodThatHangsOnItsWayOutStallsTheRolloutAndIsNeverForced(t *testing.T) 
 
 	c.edit("rollout: {progressDeadline: 1s}")
 
-	c.Expect(c.awaitStalled("RolledBack")).To(ContainSubstring(first + " is terminating on node " + nodeName))
+	c.Expect(c.awaitStalled("ProgressDeadlineExceeded")).To(ContainSubstring(first + " is terminating on node " + nodeName))
 	c.settle()
 	c.Expect(c.pod(first).UID).To(Equal(hung.UID))
 	c.Expect(c.calls(like("DELETE pods/*"))).To(BeEmpty())
 	resume()
-	c.awaitHealthy()
-	c.Expect(c.restarts()).To(Equal(map[string]int{first: 1}))
+	c.awaitReady()
+	c.Expect(c.restarts()).To(Equal(onceEach(3)))
 }
 
 func TestABudgetThatAlwaysRefusesStallsTheRolloutAndIsNamed(t *testing.T) {
@@ -257,7 +257,7 @@ func TestABudgetThatAlwaysRefusesStallsTheRolloutAndIsNamed(t *testing.T) {
 	c.create(&policyv1.PodDisruptionBudget{ObjectMeta: c.meta("second-budget"), Spec: policyv1.PodDisruptionBudgetSpec{
 		MaxUnavailable: new(intstr.FromInt32(0)), Selector: &metav1.LabelSelector{},
 	}})
-	c.askForRestart()
+	c.edit("config: {databases: 4}")
 	c.awaitCause("more than one PodDisruptionBudget")
 
 	c.edit("rollout: {progressDeadline: 1s}")
@@ -266,6 +266,37 @@ func TestABudgetThatAlwaysRefusesStallsTheRolloutAndIsNamed(t *testing.T) {
 	c.awaitHealthy()
 	c.Expect(c.restarts()).To(BeEmpty())
 	c.Expect(c.template()).To(Equal(c.status().Revision))
+}
+
+func TestAReplicaThatLoopsOnFullSyncStallsTheRolloutAndIsNamed(t *testing.T) {
+	c := setUp(t).running("replicas: 2")
+	replica := c.replicas()[0]
+	// The primary takes so long over each key that the replica times out, and asks again.
+	c.Expect(c.dial(c.primary()).ConfigSet(c.ctx, "rdb-key-save-delay", "2000000000").Err()).To(Succeed())
+	c.edit("config: {repl-timeout: 2}, rollout: {progressDeadline: 1h}")
+	c.awaitCause(replica + " is not in sync")
+
+	c.edit("rollout: {progressDeadline: 3s}")
+
+	c.Expect(c.awaitStalled("RolledBack")).To(ContainSubstring(replica + " is not in sync"))
+	c.Expect(c.restarts()).NotTo(HaveKey(c.primary()))
+}
+
+func TestThePasswordCanBeTurnedOffAndOnWithOneRollEach(t *testing.T) {
+	c := setUp(t).running("replicas: 2")
+	anyoneGetsIn := func() error {
+		client := connect(c.pod(c.primary()).Status.PodIP, "", "")
+		defer client.Close()
+		return client.Ping(c.ctx).Err()
+	}
+
+	c.roll(func() { c.edit("auth: {disabled: true}") })
+	c.Expect(anyoneGetsIn()).To(Succeed())
+
+	c.roll(func() { c.edit("auth: {disabled: false}") })
+	c.Expect(anyoneGetsIn()).To(MatchError(ContainSubstring("NOAUTH")))
+	c.expectWhole()
+	c.Expect(c.restarts()).To(HaveEach(2))
 }
 
 func TestAHandoverToAReplicaThatCannotCatchUpIsCalledOff(t *testing.T) {

@@ -47,8 +47,9 @@ func common(a, b *write) *write {
 
 // disk is what a server leaves on its volume. A journal does not say which history it belongs to.
 type disk struct {
-	data    *write
-	history string
+	data        *write
+	history     string
+	steppedDown bool
 }
 
 // host is a pod as the database sees it: an address, a disk, and perhaps a server.
@@ -124,6 +125,9 @@ func (d *database) stop(h *host) {
 	for _, follower := range d.followers(h) {
 		d.stream(follower)
 	}
+	if s := h.server; s.primary || s.upstream != nil {
+		h.disk.steppedDown = !s.primary
+	}
 	d.save(h)
 	d.kill(h)
 }
@@ -133,7 +137,7 @@ func (d *database) save(h *host) {
 	case d.persistence == Journal:
 		h.disk.data = s.data
 	case d.persistence == Snapshots && s.placed:
-		*h.disk = disk{s.data, s.history}
+		h.disk.data, h.disk.history = s.data, s.history
 	}
 }
 
@@ -225,7 +229,7 @@ func (d *database) observe(h *host) engine.Server {
 	seen := engine.Server{
 		Contact: engine.Answered, Process: s.process, Primary: s.primary, Fenced: s.fenced, Isolated: s.fenced && d.isolated(h),
 		Loading: s.loading, Keys: s.data.len(), History: s.history, Journaled: d.persistence == Journal,
-		Linked: s.source != nil, Streamed: s.streamed,
+		SteppedDown: h.disk.steppedDown && !s.primary, Linked: s.source != nil, Streamed: s.streamed,
 	}
 	if s.placed {
 		seen.Offset = s.data.len() + 1

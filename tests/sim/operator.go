@@ -195,6 +195,7 @@ func (w *World) do(p *pass, op engine.Op) error {
 		}
 		w.set.Deleting = true
 	case engine.Route:
+		w.promises.promoting(w, &w.seats[w.ordinal(op.To)])
 		w.routed = op.To
 	case engine.Note, plan.Mark, plan.Evict, plan.Delete, plan.NoteImage, plan.Resize, plan.Discard:
 		return w.doToMember(p, op)

@@ -63,7 +63,7 @@ func (p *promises) appending(w *World, entry *revision.Entry) {
 
 // removing allows for ephemeral data, which ends with its last pod.
 func (p *promises) removing(w *World) {
-	p.faulty = p.faulty || (w.db.persistence == Ephemeral && len(w.db.hosts) == 1)
+	p.faulty = p.faulty || (w.db.persistence == Ephemeral && (len(w.db.hosts) == 1 || w.set != nil && w.set.Replicas == 1))
 }
 
 // restarting: no needless restart, and none twice.
@@ -95,7 +95,7 @@ func (p *promises) planned(w *World, pass *pass) {
 					taken = append(taken, s)
 				}
 			case plan.ApplySet:
-				if template := w.log.Find(op.Shape.Revision); flawOf(template) == refused {
+				if head := w.log.Head(); op.Shape.Revision == head.Revision.ID && flawOf(&head.Revision) == refused {
 					p.breaks(w, "the StatefulSet got a template whose pods are refused")
 				}
 			case engine.Promote:
@@ -133,13 +133,13 @@ func (p *promises) takingDown(w *World, pass *pass, s *seat) {
 	}
 }
 
-// opening: an old image is not started on what an unproven one has written.
+// opening: an old image is not started on what an unproven one has written, if an operator lived to see that.
 func (p *promises) opening(w *World, s *seat) {
 	c, image := s.pod.claim, s.pod.runs.Image()
 	if c == nil {
 		return
 	}
-	if image == p.provenImage && c.format > image && !p.mayReopen && c.record.Standing != engine.Left {
+	if image == p.provenImage && c.format > image && c.OpenedBy == c.format && !p.mayReopen && c.record.Standing != engine.Left {
 		p.breaks(w, "image %s was started on the volume of %s, which %s had opened", image, s.id, c.format)
 	}
 	c.format = image
@@ -147,7 +147,7 @@ func (p *promises) opening(w *World, s *seat) {
 
 // promoting gives up the writes of a primary whose partition has healed just too late to stop the failover.
 func (p *promises) promoting(w *World, s *seat) {
-	if p.faulty && w.primary() != nil && s.server() != nil {
+	if p.faulty && w.primary() != nil && s.server() != nil && s.record().Standing == engine.Leading {
 		p.safe = common(p.safe, s.server().data)
 	}
 }

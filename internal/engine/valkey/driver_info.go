@@ -68,6 +68,7 @@ func (i info) server(at engine.Endpoints) engine.Server {
 		return s
 	}
 	s.Upstream = memberAt(at, i["master_host"], i["master_port"])
+	s.SteppedDown = i["slave_priority"] == "99" // see scripts/volume.sh
 	s.Linked = i["master_link_status"] == "up" && i["master_sync_in_progress"] == "0" && !s.Loading
 	// A replica that was never linked has been down for -1 seconds.
 	silence := max(i.number("master_last_io_seconds_ago"), 0)

@@ -1,6 +1,7 @@
 package valkey
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -9,6 +10,8 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
+
+	"holdfast.dev/holdfast/internal/engine"
 )
 
 func TestAMemberStartsParkedUnlessItIsTheLoneOne(t *testing.T) {
@@ -286,6 +289,23 @@ func TestPreStopHoldsAReplicaThatOthersFollowThrough(t *testing.T) {
 		done := beginPreStop(relay)
 		last.must("REPLICAOF", "127.0.0.1", primary.port)
 		relay.Eventually(done).Should(Receive(Succeed()))
+	})
+}
+
+func TestAMemberTellsWhetherItLastStoppedAsAReplica(t *testing.T) {
+	inEachImage(t, func(_ *testing.T, newPod func() *standInPod) {
+		p := newPod()
+		p.lone = ""
+		p.start()
+		steppedDownAfter := func(role ...any) bool {
+			p.must(append([]any{"REPLICAOF"}, role...)...)
+			p.Expect(p.preStop()).To(Succeed())
+			p.restart(syscall.SIGTERM)
+			return parseInfo(fmt.Sprint(p.must("INFO"))).server(engine.Endpoints{}).SteppedDown
+		}
+		p.Expect(steppedDownAfter("127.0.0.1", 1)).To(BeTrue())
+		p.Expect(steppedDownAfter("127.0.0.1", 0)).To(BeTrue(), "a parked server has nothing new to tell")
+		p.Expect(steppedDownAfter("NO", "ONE")).To(BeFalse())
 	})
 }
 

@@ -74,7 +74,7 @@ func (g group) mayBeAhead(absent, best engine.Member) bool {
 	if g.epoch == 0 {
 		return true // with no records, only the servers can tell
 	}
-	atBest := rank{hasData: true, epoch: absent.Record.Epoch, position: positionOnRecord(absent)}
+	atBest := rank{hasData: true, epoch: absent.Record.Epoch, position: g.positionOnRecord(absent)}
 	return atBest.compare(g.rank(best)) > 0
 }
 
@@ -117,7 +117,7 @@ func (g group) ownRank(m engine.Member) rank {
 		r.current = false // no operator may have been there to note it as Behind, and the journal has all but a second
 	}
 	if !running(m) && (m.Server.Journaled || m.Server.Offset == 0) {
-		r.position = positionOnRecord(m)
+		r.position = g.positionOnRecord(m)
 	}
 	return r
 }
@@ -126,12 +126,14 @@ func (g group) ownRank(m engine.Member) rank {
 func running(m engine.Member) bool { return m.Server.Primary || m.Server.Streamed }
 
 // positionOnRecord stands in for an offset that a restart has lost.
-func positionOnRecord(m engine.Member) int64 {
-	switch m.Record.Standing {
-	case engine.Leading:
-		return math.MaxInt64
-	case engine.InSync:
+func (g group) positionOnRecord(m engine.Member) int64 {
+	switch {
+	case m.Record.Standing == engine.InSync && m.ID == g.Routed && g.leader.Server.SteppedDown:
+		return math.MaxInt64 // a handover went through, and the operator died before it could note that
+	case m.Record.Standing == engine.Leading:
 		return math.MaxInt64 - 1
+	case m.Record.Standing == engine.InSync:
+		return math.MaxInt64 - 2
 	default:
 		return 0
 	}

@@ -129,6 +129,14 @@ func TestWhoIsPromoted(t *testing.T) {
 			restart(10, g.a, g.b, g.c)
 			g.a.Record.Standing, g.c.Record.Standing = engine.InSync, engine.Leading
 		}, "c"},
+		"the heir after a cold start, if a handover went through and was not noted": {func(g *group) {
+			restart(10, g.a, g.b, g.c)
+			g.Routed, g.a.Server.SteppedDown = "c", true
+		}, "c"},
+		"the last primary after a cold start, if a handover got no further than the Service": {func(g *group) {
+			restart(10, g.a, g.b, g.c)
+			g.Routed = "c"
+		}, "a"},
 		"nobody after a cold start until the last primary is up": {func(g *group) {
 			lose(engine.Down, g.a)
 			restart(10, g.b, g.c)

@@ -25,4 +25,11 @@ while needed && [ "$now" -lt "$deadline" ]; do
 	ask -r 2 -i 0.05 PING >/dev/null
 	observe || break
 done
+
+# If the operator died in the middle of a handover, this is all that tells whether it went through.
+if has role:master; then
+	: >/data/holdfast-stepped-down
+elif ! has master_port:0; then
+	echo yes >/data/holdfast-stepped-down
+fi
 exit 0

@@ -13,5 +13,7 @@ storage() {
 	fi
 	hold "$held"
 	: >/run/holdfast/saving
+	# What stop.sh noted reaches the operator in INFO, as a setting that only Sentinel uses.
+	[ ! -s /data/holdfast-stepped-down ] || echo 'replica-priority 99'
 	if [ "$held" = aof ]; then echo 'appendonly yes'; else echo 'appendonly no'; fi
 }
