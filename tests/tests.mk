@@ -1,7 +1,7 @@
 # Targets that need real kubelets. Each uses the lab that is up, or else starts one and removes it afterwards.
 LAB_WITH := tests/lab/lab with
 LABEL ?=
-PROCS ?= 4
+PROCS ?= 3
 RUNS ?= 5
 DURATION ?= 30m
 SEED ?= 0

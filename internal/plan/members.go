@@ -15,7 +15,8 @@ type member struct {
 	Member
 	ordinal int
 	role    v1alpha1.Role
-	// outdated is true where its pod must be replaced to run the target.
+	// outdated is true where its pod must be replaced: to run the target, or to let go of a deleted claim
+	// that is not the only copy.
 	outdated bool
 	// ailing is why it is not healthy, or nil.
 	ailing *engine.Wait
@@ -55,7 +56,7 @@ func newPlanner(s *Snapshot) *planner {
 	for i := range p.members {
 		m := &p.members[i]
 		m.role, m.ailing = p.health.Members[m.ID].Role, m.ailment(p.health.Members[m.ID].Wait)
-		m.outdated = m.Pod != nil && !p.fitsTarget(m.Pod.Revision)
+		m.outdated = m.Pod != nil && (!p.fitsTarget(m.Pod.Revision) || m.doomed() && (len(p.members) > 1 || !m.Pod.Started))
 	}
 	p.progress = p.measureProgress()
 	return p
@@ -102,8 +103,6 @@ func (m *Member) ailment(byTopology *engine.Wait) *engine.Wait {
 		return engine.Waitf(byTopology.Reason, "%s; %s", byTopology.Message, pod.Trouble)
 	case byTopology == nil && !pod.Ready:
 		return engine.Waitf(WaitReadiness, "%s: %s", m.ID, cmp.Or(pod.Trouble, "its pod is not ready"))
-	case byTopology == nil && m.doomed():
-		return engine.Waitf(WaitRefill, "the claim of %s is being deleted, and goes when its pod does", m.ID)
 	default:
 		return byTopology
 	}

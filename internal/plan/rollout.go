@@ -85,7 +85,7 @@ func (p *planner) restart(m *member) *engine.Wait {
 	if wait := p.check(servingPodRules, m); wait != nil {
 		return wait
 	}
-	if wait := p.release(m, engine.Restart, func(heir *member) bool { return m.ailing != nil || !heir.outdated }); wait != nil {
+	if wait := p.release(m, engine.Restart, func(heir *member) bool { return m.ailing != nil || m.doomed() || !heir.outdated }); wait != nil {
 		return wait
 	}
 	message := fmt.Sprintf("%s restarts into revision %s", m.ID, p.head.Revision.ID)
@@ -166,9 +166,9 @@ func templateInPlace(p *planner, _ *member) *engine.Wait {
 	return nil
 }
 
-// scaleInFirst keeps the two kinds of disruption apart. An ailing member is exempt: the scale-in may be waiting for it.
+// scaleInFirst keeps the two kinds of disruption apart. An ailing or doomed member is exempt: the scale-in may be waiting for it.
 func scaleInFirst(p *planner, m *member) *engine.Wait {
-	if m.ailing == nil && (len(p.members) > p.wanted || p.leftovers()) {
+	if m.ailing == nil && !m.doomed() && (len(p.members) > p.wanted || p.leftovers()) {
 		return engine.Waitf(WaitScaleIn, "surplus members leave first")
 	}
 	return nil
@@ -187,7 +187,7 @@ func oneAtATime(p *planner, m *member) *engine.Wait {
 // replicasFirst has the role move only once, and only to a revision that every replica runs in health.
 // A primary that is not ready cannot wait for that: no replica may go before it is.
 func replicasFirst(p *planner, m *member) *engine.Wait {
-	if m.role == v1alpha1.Primary && m.ailing == nil && p.find(func(o *member) bool { return o != m && o.outdated }) != nil {
+	if m.role == v1alpha1.Primary && m.ailing == nil && p.find(func(o *member) bool { return o != m && o.outdated && o.ordinal < p.wanted }) != nil {
 		return engine.Waitf(WaitReplicas, "%s is the primary, and goes last", m.ID)
 	}
 	return nil

@@ -229,8 +229,14 @@ func TestScalingAndVolumes(t *testing.T) {
 		}, nil, nil},
 		"nobody leaves the data to a member whose claim is being deleted": {func(f *fixture) {
 			shrink(f)
-			f.Members[0].Claim.Deleting = true
-		}, nil, map[int]engine.Reason{0: plan.WaitRefill}},
+			f.Members[0].Claim.Deleting, f.Members[1].Claim.Deleting = true, true
+		}, []string{"route writes to db-2", "hand over from db-0 to db-2", "note db-2 as Leading in epoch 2", "have db-1 follow db-2"},
+			map[int]engine.Reason{2: plan.WaitRefill}},
+		"the only copy is not restarted for the sake of its deleted claim": {func(f *fixture) {
+			shrink(f)
+			f.Members, f.Set.Replicas, f.Set.Lone = f.Members[:1], 1, true
+			f.Members[0].Claim.Deleting, f.Members[0].Pod.Lone = true, true
+		}, nil, nil},
 		"a stray claim is no member": {func(f *fixture) {
 			f.Members = append(f.Members, plan.Member{ID: "db-3"}, plan.Member{ID: "db-4", Claim: &plan.Claim{}})
 		}, nil, nil},

@@ -31,7 +31,7 @@ func (p *planner) createSet(shape Shape) {
 	// A claim that never found a volume may be waiting for a class or a size that the user has since corrected.
 	var ops []engine.Op
 	for _, m := range p.Members {
-		if m.Claim != nil && m.Claim.Blank && !m.Claim.Deleting {
+		if m.Claim != nil && m.Claim.Blank && !m.Claim.Deleting && (m.Pod == nil || m.Pod.Node == "") {
 			ops = append(ops, Discard{m.ID})
 		}
 	}
@@ -63,11 +63,13 @@ func (p *planner) scaleIn() {
 }
 
 func (p *planner) mayLeave(m *member) *engine.Wait {
-	going := p.find(func(o *member) bool { return o.ordinal < p.wanted && o.Pod != nil && (o.Pod.Terminating || o.doomed()) })
+	going := p.find(func(o *member) bool { return o.ordinal < p.wanted && o.Pod != nil && o.Pod.Terminating })
 	mayYetStart := (m.Pod == nil || m.Pod.Trouble == "") && !p.overdue()
 	switch {
 	case going != nil:
 		return going.ailing
+	case p.find(func(o *member) bool { return o.ordinal < m.ordinal && !o.doomed() }) == nil:
+		return engine.Waitf(WaitRefill, "the claims of the members that stay are being deleted")
 	case p.leftovers():
 		return engine.Waitf(WaitTurn, "the member before %s is still leaving", m.ID)
 	case p.primary() == nil && m.Claim != nil && !m.Claim.Blank && mayYetStart:

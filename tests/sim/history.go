@@ -119,10 +119,7 @@ func (w *World) converge() {
 		w.happen(Event{Kind: Restart})
 		w.expect("carry out the spec when asked again", w.ready)
 	}
-	w.tick()
-	if p := w.observe(); len(p.Actions) > 0 {
-		w.promises.breaks(w, "the operator is not at rest: %s", p.Actions[0].Ops[0])
-	}
+	w.expect("come to rest", func() bool { return w.ready() && len(w.observe().Actions) == 0 })
 }
 
 func (w *World) stalledBy(reasons ...engine.Reason) bool {

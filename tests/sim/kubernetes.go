@@ -117,7 +117,7 @@ func (w *World) createPod(s *seat, from *statefulSet) {
 		h.disk = &s.claim.disk
 	}
 	s.pod = &pod{runs: from.template, host: h, claim: s.claim, Pod: plan.Pod{
-		Marks: plan.Marks{Revision: from.template.ID, Lone: from.Lone}, UID: types.UID(w.db.newName()), Node: "node-" + string(s.id), Stuck: true,
+		Marks: plan.Marks{Revision: from.template.ID, Lone: from.Lone}, UID: types.UID(w.db.newName()), Stuck: true,
 	}}
 	w.db.hosts = append(w.db.hosts, h)
 }
@@ -131,7 +131,7 @@ func (w *World) terminate(s *seat) {
 // stepNode is the kubelet and the storage driver of one seat.
 func (w *World) stepNode(s *seat) {
 	p, now := s.pod, w.db.now
-	if c := s.claim; c != nil && c.Deleting && (p == nil || p.claim != c) {
+	if c := s.claim; c != nil && c.Deleting && (p == nil || p.claim != c || p.Node == "") {
 		s.claim = nil
 	} else if c != nil && !c.Blank {
 		c.Capacity = max(c.Capacity, c.Bytes)
@@ -161,7 +161,10 @@ func (w *World) startContainer(s *seat) {
 		p.Trouble = "0/5 nodes are available: 5 Insufficient memory."
 		return
 	}
-	if p.claim != nil && p.claim.Blank {
+	if !p.Started && p.claim != nil && p.claim.Deleting {
+		return
+	}
+	if p.Node = "node-" + string(s.id); p.claim != nil && p.claim.Blank {
 		p.claim.Blank, p.claim.Capacity = false, p.claim.Bytes
 	}
 	if flaw == noSuchImage {

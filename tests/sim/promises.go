@@ -68,7 +68,7 @@ func (p *promises) removing(w *World) {
 
 // restarting: no needless restart, and none twice.
 func (p *promises) restarting(w *World, s *seat) {
-	if p.removing(w); s.pod.Terminating || !s.pod.Started {
+	if p.removing(w); s.pod.Terminating || !s.pod.Started || (s.claim != nil && s.claim.Deleting) {
 		return
 	}
 	i := w.ordinal(s.id)

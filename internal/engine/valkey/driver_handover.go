@@ -12,8 +12,10 @@ import (
 )
 
 const (
-	// routeLag is how long a node's proxy may take to follow the Service. kube-proxy puts a change off by up to a second.
-	routeLag = 1200 * time.Millisecond
+	// proxyDelay is how long kube-proxy may put off a change to a Service, on top of the time that it takes.
+	proxyDelay = time.Second
+	// maxRouteLag bounds waits for a proxy. It is under the time after which clients give up on a reply.
+	maxRouteLag = 2500 * time.Millisecond
 	// routeSkew is how far apart the proxies of a quiet cluster follow it. Nothing reports when they have.
 	routeSkew = 100 * time.Millisecond
 	// catchUpTimeout is how long writes may pause for an heir that then fails to take over.
@@ -32,11 +34,11 @@ func handOver(ctx context.Context, at engine.Endpoints, op engine.Handover, from
 	if err != nil || heir.primary() {
 		return err
 	}
-	routedEverywhere := time.Now()
-	if at.Service.IsValid() {
-		routedEverywhere = routedEverywhere.Add(routeLag)
+	var laggards time.Duration
+	if start := time.Now(); at.Service.IsValid() {
 		awaitRoute(ctx, engine.Endpoint{Address: at.Service, Password: at.Members[op.To].Password}, heir["run_id"])
 		time.Sleep(routeSkew)
+		laggards = min(proxyDelay+time.Since(start), maxRouteLag) // the slower this node's proxy, the slower the rest
 	}
 
 	// An operator that is asked to stop sees the swap through.
@@ -52,13 +54,13 @@ func handOver(ctx context.Context, at engine.Endpoints, op engine.Handover, from
 		return errors.Join(fmt.Errorf("%s did not take over: %w", op.To, err), from.do(ctx, []any{"CLIENT", "UNPAUSE"}))
 	}
 	// A client whose node lags comes straight back here. Refused, it would spend its retries in a tenth of a second.
-	_ = from.disconnect(ctx, time.Until(routedEverywhere)) // a primary that was being deleted may be gone already
+	_ = from.disconnect(ctx, laggards) // a primary that was being deleted may be gone already
 	return nil
 }
 
 // awaitRoute returns once the Service leads to the process, or it is clear that the operator will not see that.
 func awaitRoute(ctx context.Context, service engine.Endpoint, process string) {
-	_ = wait.PollUntilContextTimeout(ctx, 5*time.Millisecond, routeLag, true, func(ctx context.Context) (bool, error) {
+	_ = wait.PollUntilContextTimeout(ctx, 5*time.Millisecond, maxRouteLag, true, func(ctx context.Context) (bool, error) {
 		c, err := dial(ctx, service)
 		if err != nil {
 			return false, err
