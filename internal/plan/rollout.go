@@ -85,7 +85,8 @@ func (p *planner) restart(m *member) *engine.Wait {
 	if wait := p.check(servingPodRules, m); wait != nil {
 		return wait
 	}
-	if wait := p.release(m, engine.Restart, func(heir *member) bool { return m.ailing != nil || m.doomed() || !heir.outdated }); wait != nil {
+	pressed := m.ailing != nil || m.doomed()
+	if wait := p.release(m, engine.Restart, func(heir *member) bool { return !heir.outdated || pressed && !heir.doomed() }); wait != nil {
 		return wait
 	}
 	message := fmt.Sprintf("%s restarts into revision %s", m.ID, p.head.Revision.ID)
