@@ -29,11 +29,21 @@ func (p *planner) pausedTemplate(current *revision.Revision) *revision.Revision 
 		return current
 	case p.opened(&p.head.Revision), !p.head.Spec.Stopped && p.find(func(m *member) bool { return m.outdated || m.Pod == nil }) == nil:
 		return &p.head.Revision
-	case p.find(func(m *member) bool { return m.Claim != nil && p.openingRevision(m) != nil }) != nil:
-		return current // an image that was the target earlier has opened a volume
+	case p.find(p.meetsNewImage) != nil:
+		return current
 	default:
 		return p.completed
 	}
+}
+
+// meetsNewImage reports whether any new image has opened a member's volume, or is about to.
+func (p *planner) meetsNewImage(m *member) bool {
+	if m.Claim != nil && m.Pod != nil && m.Pod.Trouble == "" {
+		if its := p.Log.Find(m.Pod.Revision); its != nil && its.Image() != p.completed.Image() {
+			return true
+		}
+	}
+	return m.Claim != nil && p.openingRevision(m) != nil
 }
 
 // replacing reports whether a pod is about to be made from a template that is being rolled out.

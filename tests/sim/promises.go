@@ -178,6 +178,9 @@ func (p *promises) afterFaults(w *World) {
 		p.faulty = false
 	}
 	chosen := w.db.persistence == Ephemeral && w.set != nil && w.set.Replicas <= 1
+	if last := w.seats[0].pod; chosen && last != nil && last.Terminating {
+		p.faulty = true
+	}
 	if primary := w.primary(); (p.faulty || chosen) && (primary == nil || primary.misread != engine.Answered || chosen) {
 		p.safe = common(p.safe, w.survivingData(chosen))
 	}

@@ -112,14 +112,21 @@ func (g group) ownRank(m engine.Member) rank {
 		return rank{}
 	}
 	r := rank{hasData: true, epoch: m.Record.Epoch, position: m.Server.Offset}
-	r.current = running(m) && (m.Record.Standing == engine.InSync || m.ID == g.leader.ID)
-	if m.Server.Silence > forgottenAfter && g.leader.Server.Journaled && g.leader.Server.Keys > 0 {
-		r.current = false // no operator may have been there to note it as Behind, and the journal has all but a second
-	}
+	r.current = running(m) && (m.ID == g.leader.ID || m.Record.Standing == engine.InSync && !g.mayTrailLeader(m))
 	if !running(m) && (m.Server.Journaled || m.Server.Offset == 0) {
 		r.position = g.positionOnRecord(m)
 	}
 	return r
+}
+
+// mayTrailLeader doubts a record of InSync where no operator may have been there to correct it,
+// and the last primary's volume is there to be asked instead.
+func (g group) mayTrailLeader(m engine.Member) bool {
+	leader, unconfirmed := g.leader.Server, m.Record.Epoch < g.epoch
+	if g.leader.Volume && (leader.Contact == engine.Down || leader.Loading) {
+		return unconfirmed
+	}
+	return (unconfirmed || m.Server.Silence > forgottenAfter) && leader.Keys > 0 && (leader.Journaled || leader.Offset > m.Server.Offset)
 }
 
 // running reports whether a server's data is what it last took part with, and not what it read from disk.

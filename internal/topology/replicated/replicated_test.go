@@ -137,6 +137,11 @@ func TestWhoIsPromoted(t *testing.T) {
 			restart(10, g.a, g.b, g.c)
 			g.Routed = "c"
 		}, "a"},
+		"nobody while a new primary restarts that no replica was seen to follow": {func(g *group) {
+			lose(engine.Down, g.a)
+			unlink(0, g.b, g.c)
+			g.a.Record.Epoch++
+		}, nobody},
 		"nobody after a cold start until the last primary is up": {func(g *group) {
 			lose(engine.Down, g.a)
 			restart(10, g.b, g.c)
