@@ -65,7 +65,7 @@ func (p *planner) currentTemplate() *revision.Revision {
 		reached := func(m *member) bool {
 			return m.Pod != nil && m.Pod.Revision == entry.Revision.ID || p.openingRevision(m) == &entry.Revision
 		}
-		if entry.Sequence > p.head.Completed && p.find(reached) != nil {
+		if entry.Sequence > p.head.Completed && (p.completed == nil || entry.Revision.ID != p.completed.ID) && p.find(reached) != nil {
 			newest = &entry.Revision
 		}
 	}

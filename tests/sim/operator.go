@@ -173,6 +173,7 @@ func (w *World) act(p *pass) bool {
 
 func (w *World) do(p *pass, op engine.Op) error {
 	if w.operator.writesLeft == 0 {
+		w.promises.killed(w)
 		w.restartOperator(w.operator.version, time.Duration(1+w.random.IntN(8))*time.Second)
 		return errKilled
 	}

@@ -152,6 +152,13 @@ func (p *promises) promoting(w *World, s *seat) {
 	}
 }
 
+// killed allows for a new image that started just as the template went back, with no operator left to put that right.
+func (p *promises) killed(w *World) {
+	for _, s := range w.seats {
+		p.mayReopen = p.mayReopen || (s.claim != nil && w.set != nil && s.claim.format > w.set.template.Image())
+	}
+}
+
 // copying: never an empty source.
 func (p *promises) copying(w *World, from, to *host) {
 	if from.server.data == nil && common(to.server.data, p.safe) != nil {
