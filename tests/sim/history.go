@@ -105,7 +105,8 @@ func (w *World) converge() {
 	}
 	if flawIn(spec.Image, settingOf(spec)) != sound {
 		w.expect("stall on a bad spec, and roll back where it may", func() bool {
-			return w.is(v1alpha1.ConditionStalled) && (w.stalledBy(plan.Halted, plan.NeedsReplace) || w.whole() && w.stalledBy(plan.RolledBack))
+			nowhereToGo := w.log.Completed() == nil // the log was lost while there were no pods
+			return w.is(v1alpha1.ConditionStalled) && (nowhereToGo || w.stalledBy(plan.Halted, plan.NeedsReplace) || w.whole() && w.stalledBy(plan.RolledBack))
 		})
 		if flawIn(spec.Image) != sound {
 			w.happen(Event{Kind: NewImage})
