@@ -119,10 +119,10 @@ func (g group) ownRank(m engine.Member) rank {
 	return r
 }
 
-// mayTrailLeader doubts a record of InSync where no operator may have been there to correct it,
-// and the last primary's volume is there to be asked instead.
+// mayTrailLeader passes over a replica for the last primary's volume, where no operator may have been there
+// to correct its record of InSync, or where its own volume is being deleted.
 func (g group) mayTrailLeader(m engine.Member) bool {
-	leader, unconfirmed := g.leader.Server, m.Record.Epoch < g.epoch
+	leader, unconfirmed := g.leader.Server, m.Record.Epoch < g.epoch || (g.leader.Volume && !m.Volume)
 	if g.leader.Volume && (leader.Contact == engine.Down || leader.Loading) {
 		return unconfirmed
 	}

@@ -142,6 +142,11 @@ func TestWhoIsPromoted(t *testing.T) {
 			unlink(0, g.b, g.c)
 			g.a.Record.Epoch++
 		}, nobody},
+		"nobody whose volume is being deleted, while the primary may be back with its own": {func(g *group) {
+			lose(engine.Down, g.a)
+			unlink(0, g.b, g.c)
+			g.b.Volume, g.c.Volume = false, false
+		}, nobody},
 		"nobody after a cold start until the last primary is up": {func(g *group) {
 			lose(engine.Down, g.a)
 			restart(10, g.b, g.c)
