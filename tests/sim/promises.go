@@ -118,7 +118,8 @@ func (p *promises) takingDown(w *World, pass *pass, s *seat) {
 	if pass.snapshot.Cluster.Spec.Rollout.Paused || head.Halted() {
 		p.breaks(w, "%s was restarted though the rollout stands still", s.id)
 	}
-	serving := s.pod.Ready && (s.server() == nil || s.server().primary || w.primary() != nil && s.server().source == w.primary().server())
+	inStep := s.server() != nil && w.primary() != nil && s.server().source == w.primary().server() && w.db.now.Sub(s.server().heard) < engine.FenceAfter
+	serving := s.pod.Ready && (s.server() == nil || s.server().primary || inStep)
 	for i := range w.set.Replicas {
 		switch other := &w.seats[i]; {
 		case other == s:
