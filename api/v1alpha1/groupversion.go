@@ -18,7 +18,7 @@ var StatefulClusterKind = GroupVersion.WithKind("StatefulCluster")
 
 // AddToScheme registers the kinds of this API.
 func AddToScheme(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(GroupVersion, &StatefulCluster{}, &StatefulClusterList{})
+	scheme.AddKnownTypes(GroupVersion, &StatefulCluster{}, &StatefulClusterList{}, &StatefulTask{}, &StatefulTaskList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }

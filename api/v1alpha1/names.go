@@ -20,6 +20,8 @@ const (
 	RoleLabel = "holdfast.dev/role"
 	// LogLabel marks the ControllerRevisions that form the revision log.
 	LogLabel = "holdfast.dev/log"
+	// RestartingLabel marks the StatefulSets that count against MAX_CONCURRENT_ROLLOUTS.
+	RestartingLabel = "holdfast.dev/restarting"
 )
 
 // Condition types of a StatefulCluster.
@@ -34,6 +36,14 @@ const (
 	ConditionStalled = "Stalled"
 	// ConditionChangesHeld is true when this operator would deploy something different, and holds that back.
 	ConditionChangesHeld = "ChangesHeld"
+)
+
+// Condition types of a StatefulTask, which also has Reconciling and Stalled.
+const (
+	// ConditionComplete is true once the task has succeeded.
+	ConditionComplete = "Complete"
+	// ConditionFailed is true once it has failed. It is not tried again.
+	ConditionFailed = "Failed"
 )
 
 // DatabaseContainer is the name under which a pod template patch finds the database.

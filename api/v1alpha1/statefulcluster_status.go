@@ -41,6 +41,18 @@ type StatefulClusterStatus struct {
 	// +optional
 	Progress *Progress `json:"progress,omitempty"`
 
+	// Canary follows the first changed pod of a rollout that has a soak.
+	// +optional
+	Canary *Canary `json:"canary,omitempty"`
+
+	// WaitingUntil is when the soak ends or the next window opens, while a planned change waits for that.
+	// +optional
+	WaitingUntil *metav1.Time `json:"waitingUntil,omitempty"`
+
+	// Operator is the operator that looks after the cluster.
+	// +optional
+	Operator Operator `json:"operator,omitzero"`
+
 	// Conditions are Ready, Available, Reconciling, Stalled and ChangesHeld.
 	// +kubebuilder:validation:MaxItems=16
 	// +listType=map
@@ -129,4 +141,31 @@ type Progress struct {
 
 	// Time is when the mark last rose.
 	Time metav1.Time `json:"time"`
+}
+
+// Canary is how a revision's soak stands.
+type Canary struct {
+	// Revision is the one on trial.
+	// +kubebuilder:validation:MaxLength=63
+	Revision string `json:"revision"`
+
+	// HealthySince is since when every pod that runs it has been healthy.
+	HealthySince metav1.Time `json:"healthySince"`
+
+	// Passed is true once that has lasted for the whole soak.
+	// +optional
+	Passed bool `json:"passed,omitempty"`
+}
+
+// Operator identifies what an operator would deploy, so that the plugin can tell whether its own rendering is the same.
+type Operator struct {
+	// Version is the operator's.
+	// +kubebuilder:validation:MaxLength=253
+	// +optional
+	Version string `json:"version,omitempty"`
+
+	// Defaults is a digest of POD_DEFAULTS, and of whether the platform assigns user ids.
+	// +kubebuilder:validation:MaxLength=63
+	// +optional
+	Defaults string `json:"defaults,omitempty"`
 }

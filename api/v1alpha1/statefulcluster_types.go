@@ -121,6 +121,7 @@ type Storage struct {
 	Size Quantity `json:"size,omitempty"`
 
 	// StorageClassName is the class of the volumes. Without it, the default class is used.
+	// After a change, a Replace task moves each member to the new class.
 	// +kubebuilder:validation:MaxLength=253
 	// +optional
 	StorageClassName *string `json:"storageClassName,omitempty"`
@@ -187,9 +188,34 @@ type Rollout struct {
 	// +optional
 	Paused bool `json:"paused,omitempty"`
 
+	// Soak makes the first changed pod a canary, which must stay healthy this long before the next is changed.
+	// +optional
+	Soak Duration `json:"soak,omitempty"`
+
+	// Windows are the times at which planned changes to pods may begin. Without any, that is always.
+	// +kubebuilder:validation:MaxItems=32
+	// +listType=atomic
+	// +optional
+	Windows []Window `json:"windows,omitempty"`
+
 	// ProgressDeadline is how long a rollout may make no progress before it is stopped. The default is 10m.
 	// +optional
 	ProgressDeadline Duration `json:"progressDeadline,omitempty"`
+}
+
+// Window is a stretch of time that recurs.
+type Window struct {
+	// Schedule says when it opens, in the five fields of cron: "0 2 * * SAT".
+	// +kubebuilder:validation:MaxLength=256
+	Schedule string `json:"schedule"`
+
+	// Duration is how long it stays open.
+	Duration Duration `json:"duration"`
+
+	// TimeZone is that of the schedule, such as Europe/Berlin. The default is UTC.
+	// +kubebuilder:validation:MaxLength=64
+	// +optional
+	TimeZone string `json:"timeZone,omitempty"`
 }
 
 // OperatorChanges is a policy for changes that come from the operator.

@@ -20,10 +20,15 @@ type Quantity string
 
 // UnmarshalJSON keeps the text of any JSON value.
 func (q *Quantity) UnmarshalJSON(data []byte) error {
-	if json.Unmarshal(data, (*string)(q)) != nil {
-		*q = Quantity(data)
-	}
+	*q = Quantity(textOf(data))
 	return nil
+}
+
+func textOf(data []byte) (text string) {
+	if json.Unmarshal(data, &text) != nil {
+		return string(data)
+	}
+	return text
 }
 
 // resource.ParseQuantity takes minutes over an exponent of many digits.
@@ -50,4 +55,15 @@ func (d Duration) Parse(path *field.Path) (time.Duration, error) {
 		return 0, field.Invalid(path, string(d), "must be a positive duration such as 90s, 10m or 1h30m")
 	}
 	return parsed, nil
+}
+
+// Arg is the value of a task's option: text, a number or a boolean.
+// +kubebuilder:validation:Type=""
+// +kubebuilder:pruning:PreserveUnknownFields
+type Arg string
+
+// UnmarshalJSON keeps the text of any JSON value.
+func (a *Arg) UnmarshalJSON(data []byte) error {
+	*a = Arg(textOf(data))
+	return nil
 }

@@ -46,6 +46,17 @@ metadata:
               "size": "1Gi"
             }
           }
+        },
+        {
+          "apiVersion": "holdfast.dev/v1alpha1",
+          "kind": "StatefulTask",
+          "metadata": {
+            "name": "store-switchover"
+          },
+          "spec": {
+            "action": "Switchover",
+            "cluster": "store"
+          }
         }
       ]
     capabilities: Seamless Upgrades
@@ -197,6 +208,15 @@ spec:
         path: rollout.paused
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
+      - description: How long the first changed pod must stay healthy before the next
+          is changed.
+        displayName: Soak
+        path: rollout.soak
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:text
+      - description: The times at which planned changes to pods may begin.
+        displayName: Windows
+        path: rollout.windows
       - description: How long a rollout may make no progress before it is stopped.
           The default is 10m.
         displayName: Progress deadline
@@ -235,6 +255,49 @@ spec:
         path: held.introducedBy
         x-descriptors:
         - urn:alm:descriptor:text
+      version: v1alpha1
+    - description: One job on a cluster, with a recorded result.
+      displayName: Stateful Task
+      kind: StatefulTask
+      name: statefultasks.holdfast.dev
+      resources:
+      - kind: Pod
+        name: ""
+        version: v1
+      - kind: PersistentVolumeClaim
+        name: ""
+        version: v1
+      specDescriptors:
+      - description: A StatefulCluster in the same namespace.
+        displayName: Cluster
+        path: cluster
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:text
+      - description: What to do.
+        displayName: Action
+        path: action
+      - description: The pod to replace, or the one that a switchover makes the primary.
+        displayName: Member
+        path: member
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:text
+      - description: The action's own options.
+        displayName: Options
+        path: args
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:advanced
+      - description: Run outside the cluster's windows, and without waiting for a
+          soak.
+        displayName: Ignore windows
+        path: ignoreWindows
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
+      statusDescriptors:
+      - description: Complete and Failed.
+        displayName: Conditions
+        path: conditions
+        x-descriptors:
+        - urn:alm:descriptor:io.kubernetes.conditions
       version: v1alpha1
   description: |
     Holdfast runs Valkey and Redis, as one primary with replicas, and makes one promise:
@@ -403,6 +466,12 @@ spec:
         - apiGroups:
           - ""
           resources:
+          - pods/resize
+          verbs:
+          - patch
+        - apiGroups:
+          - ""
+          resources:
           - secrets
           verbs:
           - create
@@ -449,8 +518,18 @@ spec:
           - holdfast.dev
           resources:
           - statefulclusters/status
+          - statefultasks/status
           verbs:
           - patch
+        - apiGroups:
+          - holdfast.dev
+          resources:
+          - statefultasks
+          verbs:
+          - get
+          - list
+          - patch
+          - watch
         - apiGroups:
           - networking.k8s.io
           resources:

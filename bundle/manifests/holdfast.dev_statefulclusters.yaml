@@ -189,6 +189,38 @@ spec:
                       progress before it is stopped. The default is 10m.
                     maxLength: 32
                     type: string
+                  soak:
+                    description: Soak makes the first changed pod a canary, which
+                      must stay healthy this long before the next is changed.
+                    maxLength: 32
+                    type: string
+                  windows:
+                    description: Windows are the times at which planned changes to
+                      pods may begin. Without any, that is always.
+                    items:
+                      description: Window is a stretch of time that recurs.
+                      properties:
+                        duration:
+                          description: Duration is how long it stays open.
+                          maxLength: 32
+                          type: string
+                        schedule:
+                          description: 'Schedule says when it opens, in the five fields
+                            of cron: "0 2 * * SAT".'
+                          maxLength: 256
+                          type: string
+                        timeZone:
+                          description: TimeZone is that of the schedule, such as Europe/Berlin.
+                            The default is UTC.
+                          maxLength: 64
+                          type: string
+                      required:
+                      - duration
+                      - schedule
+                      type: object
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-type: atomic
                 type: object
               serviceTemplate:
                 description: ServiceTemplate is a strategic merge patch for the Services
@@ -210,8 +242,9 @@ spec:
                       restart, where the storage class allows.
                     x-kubernetes-int-or-string: true
                   storageClassName:
-                    description: StorageClassName is the class of the volumes. Without
-                      it, the default class is used.
+                    description: |-
+                      StorageClassName is the class of the volumes. Without it, the default class is used.
+                      After a change, a Replace task moves each member to the new class.
                     maxLength: 253
                     type: string
                 type: object
@@ -228,6 +261,27 @@ spec:
               observedGeneration: -1
             description: The default keeps kstatus from calling a new cluster current.
             properties:
+              canary:
+                description: Canary follows the first changed pod of a rollout that
+                  has a soak.
+                properties:
+                  healthySince:
+                    description: HealthySince is since when every pod that runs it
+                      has been healthy.
+                    format: date-time
+                    type: string
+                  passed:
+                    description: Passed is true once that has lasted for the whole
+                      soak.
+                    type: boolean
+                  revision:
+                    description: Revision is the one on trial.
+                    maxLength: 63
+                    type: string
+                required:
+                - healthySince
+                - revision
+                type: object
               conditions:
                 description: Conditions are Ready, Available, Reconciling, Stalled
                   and ChangesHeld.
@@ -378,6 +432,19 @@ spec:
                   describes.
                 format: int64
                 type: integer
+              operator:
+                description: Operator is the operator that looks after the cluster.
+                properties:
+                  defaults:
+                    description: Defaults is a digest of POD_DEFAULTS, and of whether
+                      the platform assigns user ids.
+                    maxLength: 63
+                    type: string
+                  version:
+                    description: Version is the operator's.
+                    maxLength: 253
+                    type: string
+                type: object
               progress:
                 description: Progress is the furthest that unfinished work has come.
                   The progress deadline counts from it.
@@ -414,6 +481,11 @@ spec:
               selector:
                 description: Selector selects the pods, for the scale subresource.
                 maxLength: 512
+                type: string
+              waitingUntil:
+                description: WaitingUntil is when the soak ends or the next window
+                  opens, while a planned change waits for that.
+                format: date-time
                 type: string
             type: object
         required:

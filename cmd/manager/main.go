@@ -22,20 +22,13 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"holdfast.dev/holdfast/api/v1alpha1"
+	"holdfast.dev/holdfast/cmd/internal/engines"
 	"holdfast.dev/holdfast/controllers"
-	"holdfast.dev/holdfast/internal/engine"
-	"holdfast.dev/holdfast/internal/engine/valkey"
 	"holdfast.dev/holdfast/internal/render"
-	"holdfast.dev/holdfast/internal/topology/replicated"
 )
 
 // version is set by the build.
 var version = "dev"
-
-var engines = map[v1alpha1.Engine]engine.Engine{
-	v1alpha1.Valkey: {Renderer: valkey.Valkey, Topology: replicated.Topology{}, Driver: valkey.Driver{}},
-	v1alpha1.Redis:  {Renderer: valkey.Redis, Topology: replicated.Topology{}, Driver: valkey.Driver{}},
-}
 
 func main() {
 	log := logr.FromSlogHandler(slog.NewJSONHandler(os.Stderr, nil))
@@ -64,7 +57,7 @@ func run(ctx context.Context) error {
 	}
 	reconciler := &controllers.Reconciler{
 		Client: manager.GetClient(), APIReader: manager.GetAPIReader(), Recorder: manager.GetEventRecorder("holdfast"),
-		Engines: engines, Environment: environment, Version: operatorVersion(), Namespace: namespace,
+		Engines: engines.All, Environment: environment, Version: operatorVersion(), Namespace: namespace,
 	}
 	if err := reconciler.SetupWithManager(ctx, manager); err != nil {
 		return err

@@ -1,2 +1,3 @@
 resources:
 - bases/holdfast.dev_statefulclusters.yaml
+- bases/holdfast.dev_statefultasks.yaml

@@ -8,7 +8,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
 - apiGroups: [holdfast.dev]
-  resources: [statefulclusters]
+  resources: [statefulclusters, statefultasks]
   verbs: [create, update, patch, delete, deletecollection]
 - apiGroups: [holdfast.dev]
   resources: [statefulclusters/scale]
@@ -22,8 +22,8 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
 - apiGroups: [holdfast.dev]
-  resources: [statefulclusters]
+  resources: [statefulclusters, statefultasks]
   verbs: [get, list, watch]
 - apiGroups: [holdfast.dev]
-  resources: [statefulclusters/status, statefulclusters/scale]
+  resources: [statefulclusters/status, statefulclusters/scale, statefultasks/status]
   verbs: [get]

@@ -35,6 +35,12 @@ rules:
 - apiGroups:
   - ""
   resources:
+  - pods/resize
+  verbs:
+  - patch
+- apiGroups:
+  - ""
+  resources:
   - secrets
   verbs:
   - create
@@ -81,8 +87,18 @@ rules:
   - holdfast.dev
   resources:
   - statefulclusters/status
+  - statefultasks/status
   verbs:
   - patch
+- apiGroups:
+  - holdfast.dev
+  resources:
+  - statefultasks
+  verbs:
+  - get
+  - list
+  - patch
+  - watch
 - apiGroups:
   - networking.k8s.io
   resources:

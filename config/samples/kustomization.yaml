@@ -1,3 +1,4 @@
 resources:
 - valkey.yaml
 - redis.yaml
+- switchover.yaml

@@ -162,6 +162,13 @@ spec:
         displayName: Paused
         description: Stop planned changes to pods. Failover, repair and scaling go on.
         x-descriptors: ["urn:alm:descriptor:com.tectonic.ui:booleanSwitch"]
+      - path: rollout.soak
+        displayName: Soak
+        description: How long the first changed pod must stay healthy before the next is changed.
+        x-descriptors: ["urn:alm:descriptor:com.tectonic.ui:text"]
+      - path: rollout.windows
+        displayName: Windows
+        description: The times at which planned changes to pods may begin.
       - path: rollout.progressDeadline
         displayName: Progress deadline
         description: How long a rollout may make no progress before it is stopped. The default is 10m.
@@ -193,3 +200,36 @@ spec:
         displayName: Held since version
         description: The operator version that brought the held changes.
         x-descriptors: ["urn:alm:descriptor:text"]
+    - name: statefultasks.holdfast.dev
+      kind: StatefulTask
+      version: v1alpha1
+      displayName: Stateful Task
+      description: One job on a cluster, with a recorded result.
+      resources:
+      - {kind: Pod, version: v1, name: ""}
+      - {kind: PersistentVolumeClaim, version: v1, name: ""}
+      specDescriptors:
+      - path: cluster
+        displayName: Cluster
+        description: A StatefulCluster in the same namespace.
+        x-descriptors: ["urn:alm:descriptor:com.tectonic.ui:text"]
+      - path: action
+        displayName: Action
+        description: What to do.
+      - path: member
+        displayName: Member
+        description: The pod to replace, or the one that a switchover makes the primary.
+        x-descriptors: ["urn:alm:descriptor:com.tectonic.ui:text"]
+      - path: args
+        displayName: Options
+        description: The action's own options.
+        x-descriptors: ["urn:alm:descriptor:com.tectonic.ui:advanced"]
+      - path: ignoreWindows
+        displayName: Ignore windows
+        description: Run outside the cluster's windows, and without waiting for a soak.
+        x-descriptors: ["urn:alm:descriptor:com.tectonic.ui:booleanSwitch"]
+      statusDescriptors:
+      - path: conditions
+        displayName: Conditions
+        description: Complete and Failed.
+        x-descriptors: ["urn:alm:descriptor:io.kubernetes.conditions"]
