@@ -55,7 +55,7 @@ func (p *pass) act(ctx context.Context) outcome {
 func (p *pass) run(ctx context.Context, action engine.Action) error {
 	log := logf.FromContext(ctx)
 	for _, op := range action.Ops {
-		if err := p.do(ctx, op); err != nil {
+		if err := p.doAndCount(ctx, action.Reason, op); err != nil {
 			if plan.Has[engine.Handover](action) {
 				p.memory.handoverFailed = time.Now()
 			}

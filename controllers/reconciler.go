@@ -38,6 +38,8 @@ type Reconciler struct {
 	Version     string
 	// Namespace is the operator's own. It is empty outside a cluster.
 	Namespace string
+	// Metrics is set by SetupWithManager, for the caller to register.
+	Metrics *Metrics
 
 	evictions rest.Interface
 	since     func() time.Time

@@ -375,6 +375,8 @@ spec:
                   timeoutSeconds: 5
                 name: manager
                 ports:
+                - containerPort: 8080
+                  name: metrics
                 - containerPort: 8081
                   name: health
                 readinessProbe:

@@ -2,6 +2,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,6 +20,7 @@ import (
 	"k8s.io/klog/v2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"holdfast.dev/holdfast/api/v1alpha1"
@@ -62,6 +64,7 @@ func run(ctx context.Context) error {
 	if err := reconciler.SetupWithManager(ctx, manager); err != nil {
 		return err
 	}
+	metrics.Registry.MustRegister(reconciler.Metrics)
 	ctrl.Log.Info("Starting", "version", reconciler.Version)
 	return manager.Start(ctx)
 }
@@ -73,7 +76,7 @@ func newManager(config *rest.Config, namespace string) (ctrl.Manager, error) {
 	}
 	options := ctrl.Options{
 		Cache:   controllers.CacheOptions(strings.Fields(strings.ReplaceAll(os.Getenv("WATCH_NAMESPACE"), ",", " "))),
-		Metrics: metricsserver.Options{BindAddress: "0"},
+		Metrics: metricsserver.Options{BindAddress: metricsAddress(namespace)},
 
 		// Every release must keep this Lease, or two versions would reconcile at once during an upgrade.
 		LeaderElection: namespace != "", LeaderElectionID: "holdfast", LeaderElectionNamespace: namespace,
@@ -90,6 +93,16 @@ func newManager(config *rest.Config, namespace string) (ctrl.Manager, error) {
 	}
 	// Readiness cannot wait for leadership: in an upgrade, the old pod keeps the Lease until the new one is ready.
 	return manager, errors.Join(manager.AddHealthzCheck("ping", healthz.Ping), manager.AddReadyzCheck("ping", healthz.Ping))
+}
+
+// metricsAddress is "0", for none, outside a cluster. Metrics hold only names and counts, so they are served to anyone:
+// checking a scraper's token would take cluster-scoped permissions.
+func metricsAddress(namespace string) string {
+	fallback := ":8080"
+	if namespace == "" {
+		fallback = "0"
+	}
+	return cmp.Or(os.Getenv("METRICS_ADDRESS"), fallback)
 }
 
 func environmentOf(config *rest.Config) (render.Environment, error) {

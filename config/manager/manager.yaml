@@ -49,6 +49,8 @@ spec:
             fieldRef:
               fieldPath: metadata.namespace
         ports:
+        - name: metrics
+          containerPort: 8080
         - name: health
           containerPort: 8081
         livenessProbe:

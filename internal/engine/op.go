@@ -5,6 +5,9 @@ import "fmt"
 // Reason is a stable CamelCase token for status and events.
 type Reason string
 
+// FailedOver is the reason that any topology gives for replacing a lost primary.
+const FailedOver Reason = "FailedOver"
+
 // Wait says why something cannot happen yet.
 type Wait struct {
 	Reason  Reason

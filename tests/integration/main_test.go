@@ -112,9 +112,13 @@ func newEnvironment() (*envtest.Environment, error) {
 	}
 	crd.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["spec"].Properties[futureField] = apiextensionsv1.JSONSchemaProps{Type: "string"}
 
+	crds := envtest.CRDInstallOptions{
+		CRDs: []*apiextensionsv1.CustomResourceDefinition{crd}, Paths: []string{"../../config/crd/bases/holdfast.dev_statefultasks.yaml"}, MaxTime: *patience,
+	}
+
 	environment := &envtest.Environment{
 		UseExistingCluster:       new(false),
-		CRDInstallOptions:        envtest.CRDInstallOptions{CRDs: []*apiextensionsv1.CustomResourceDefinition{crd}, MaxTime: *patience},
+		CRDInstallOptions:        crds,
 		ControlPlaneStartTimeout: *patience,
 	}
 	server := environment.ControlPlane.GetAPIServer()

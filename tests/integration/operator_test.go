@@ -89,6 +89,7 @@ type operator struct {
 	release
 	ns      *namespace
 	cache   client.Reader
+	metrics *controllers.Metrics
 	cancel  context.CancelFunc
 	killed  atomic.Bool
 	stopped chan struct{}
@@ -139,6 +140,7 @@ func (ns *namespace) start(r release) *operator {
 		defer close(o.stopped)
 		err := reconciler.SetupWithManager(ctx, manager)
 		if err == nil {
+			o.metrics = reconciler.Metrics
 			err = manager.Start(ctx)
 		}
 		if err != nil && !o.killed.Load() {

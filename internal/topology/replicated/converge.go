@@ -154,7 +154,7 @@ func (g group) failOver() []engine.Action {
 	}
 	action := engine.Action{Reason: Elected, Message: fmt.Sprintf("%s is the primary", heir.ID), Ops: append(ops, g.followers(heir.ID, "")...)}
 	if g.leader.ID != heir.ID && g.epoch > 0 {
-		action.Reason, action.Message = FailedOver, fmt.Sprintf("the primary was lost; %s has the newest data and takes over", heir.ID)
+		action.Reason, action.Message = engine.FailedOver, fmt.Sprintf("the primary was lost; %s has the newest data and takes over", heir.ID)
 	}
 	return []engine.Action{action}
 }

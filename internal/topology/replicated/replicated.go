@@ -30,7 +30,6 @@ const (
 // Reasons of the events that this topology causes.
 const (
 	Elected    engine.Reason = "PrimaryElected"
-	FailedOver engine.Reason = "FailedOver"
 	HandedOver engine.Reason = "HandedOver"
 	Demoted    engine.Reason = "Demoted"
 )
