@@ -24,8 +24,8 @@ var (
 func newHandoverSeconds() prometheus.Histogram {
 	return prometheus.NewHistogram(prometheus.HistogramOpts{
 		Name:    "holdfast_handover_duration_seconds",
-		Help:    "How long handovers took, failed ones included. Writes wait for part of that time.",
-		Buckets: []float64{.01, .025, .05, .1, .25, .5, 1, 2.5, 5},
+		Help:    "How long handovers took, failed ones included. Most of that is waiting for the Service, and not a pause in writes.",
+		Buckets: []float64{.1, .25, .5, 1, 1.25, 1.5, 2, 3, 4, 6},
 	})
 }
 
