@@ -2,6 +2,7 @@ package controllers
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -21,8 +22,8 @@ type outcome int
 const (
 	idle outcome = iota
 	acted
-	// moved means that the snapshot is known to be out of date: the log has a new entry, or a write failed once,
-	// as it does when it loses a race.
+	// moved means that the snapshot is known to be out of date: the log has a new entry, a change in place was
+	// turned down, or a write failed once, as it does when it loses a race.
 	moved
 	// setBack means that a write has failed in two passes running.
 	setBack
@@ -34,6 +35,8 @@ func (p *pass) act(ctx context.Context) outcome {
 	p.memory.setback = nil
 	for _, action := range p.plan.Actions {
 		switch err := p.run(ctx, action); {
+		case errors.Is(err, errRebuffed):
+			result = moved
 		case err != nil:
 			p.memory.setback = problem(err)
 		case plan.Has[plan.Append](action):
@@ -89,6 +92,10 @@ func (p *pass) do(ctx context.Context, op engine.Op) error {
 		return p.Client.Delete(ctx, p.set, unchanged(p.set), client.PropagationPolicy(metav1.DeletePropagationOrphan))
 	case plan.Mark:
 		return p.mark(ctx, op)
+	case plan.ResizePod:
+		return p.noteRebuff(op.Member, p.resize(ctx, seat(op.Member).pod, op.Resources))
+	case engine.Configure:
+		return p.noteRebuff(op.Member, p.engine.Driver.Do(ctx, p.endpoints, op))
 	case plan.Evict:
 		return p.evict(ctx, seat(op.Member).pod)
 	case plan.Delete:
@@ -96,7 +103,7 @@ func (p *pass) do(ctx context.Context, op engine.Op) error {
 	case plan.NoteImage:
 		claim := seat(op.Member).claim
 		return p.patch(ctx, claim, func() { metav1.SetMetaDataAnnotation(&claim.ObjectMeta, openedByAnnotation, op.Image) })
-	case plan.Resize:
+	case plan.ResizeClaim:
 		claim := seat(op.Member).claim
 		return p.patch(ctx, claim, func() { claim.Spec.Resources.Requests[corev1.ResourceStorage] = plan.Quantity(op.Bytes) })
 	case plan.Discard:
@@ -111,10 +118,10 @@ func (p *pass) do(ctx context.Context, op engine.Op) error {
 }
 
 // patch sends what change does to an object, unless somebody else has written to it since it was read.
-func (p *pass) patch(ctx context.Context, object client.Object, change func()) error {
+func (r *Reconciler) patch(ctx context.Context, object client.Object, change func()) error {
 	before := object.DeepCopyObject().(client.Object) //nolint:forcetypeassert // a copy is of the same type
 	change()
-	return p.Client.Patch(ctx, object, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
+	return r.Client.Patch(ctx, object, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
 }
 
 // remove deletes an object, and not another that has since taken its name.

@@ -93,6 +93,7 @@ func (p *pass) seatOf(name string) *seat {
 
 func claimOf(claim *corev1.PersistentVolumeClaim, record engine.Record) *plan.Claim {
 	c := &plan.Claim{
+		UID:      claim.UID,
 		Storage:  storageOf(claim),
 		Capacity: claim.Status.Capacity.Storage().Value(),
 		Blank:    claim.Spec.VolumeName == "" && claim.Spec.DataSource == nil && claim.Spec.DataSourceRef == nil && record.Epoch == 0,
@@ -127,6 +128,7 @@ func (p *pass) askServers(ctx context.Context) {
 		p.endpoints.Members[m.ID] = engine.Endpoint{
 			Address:  netip.AddrPortFrom(address, uint16(content.Port)), //nolint:gosec // it is a port
 			Password: p.memory.secrets[content.Secrets.Operator].password,
+			Config:   content.Config,
 		}
 		if address.IsLoopback() {
 			p.endpoints.Service = netip.AddrPort{} // Kubernetes routes no Service to such an address
@@ -161,9 +163,18 @@ func (p *pass) mark(ctx context.Context, op plan.Mark) error {
 		if delete(pod.Labels, v1alpha1.RoleLabel); op.Marks.Role != "" {
 			pod.Labels[v1alpha1.RoleLabel] = string(op.Marks.Role)
 		}
+		setAnnotation(&pod.ObjectMeta, sizingAnnotation, string(op.Marks.Sizing))
+		setAnnotation(&pod.ObjectMeta, sizedAnnotation, string(op.Marks.Sized))
 		p.setLone(&pod.ObjectMeta, op.Marks.Lone)
 		if op.Marks.Owned && !p.owns(pod) {
 			pod.OwnerReferences = p.withOwner(pod.OwnerReferences, false)
 		}
 	})
+}
+
+// setAnnotation removes an annotation whose value is empty.
+func setAnnotation(object *metav1.ObjectMeta, key, value string) {
+	if delete(object.Annotations, key); value != "" {
+		metav1.SetMetaDataAnnotation(object, key, value)
+	}
 }

@@ -28,6 +28,7 @@ type memory struct {
 	published map[string]publication
 
 	setback        *plan.Problem
+	rebuffs        map[types.UID]plan.Rebuff
 	handoverFailed time.Time
 }
 
@@ -44,7 +45,11 @@ func (r *Reconciler) memoryOf(cluster *v1alpha1.StatefulCluster) *memory {
 	if m, found := stored.(*memory); found && m.cluster == cluster.UID {
 		return m
 	}
-	m := &memory{cluster: cluster.UID, secrets: map[string]secret{}, published: map[string]publication{}}
+	m := newMemory(cluster.UID)
 	r.memories.Store(key, m)
 	return m
+}
+
+func newMemory(cluster types.UID) *memory {
+	return &memory{cluster: cluster, secrets: map[string]secret{}, published: map[string]publication{}}
 }

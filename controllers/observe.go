@@ -1,7 +1,6 @@
 package controllers
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -12,14 +11,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/json"
 
 	"holdfast.dev/holdfast/api/v1alpha1"
 	"holdfast.dev/holdfast/internal/plan"
-	"holdfast.dev/holdfast/internal/render"
-	"holdfast.dev/holdfast/internal/revision"
 )
 
 // source is where a pass reads from.
@@ -42,6 +38,8 @@ type objects struct {
 	// doomed are entries of a deleted cluster of the same name, which the garbage collector is removing.
 	doomed       []*appsv1.ControllerRevision
 	surroundings []surrounding
+	// tasks are those whose status has no result.
+	tasks []*v1alpha1.StatefulTask
 }
 
 // observe takes a snapshot of a cluster and plans from it. Its error is NotFound for a cluster that is gone or going.
@@ -51,7 +49,7 @@ func (r *Reconciler) observe(ctx context.Context, key client.ObjectKey, from sou
 		return nil, err
 	}
 	// The log is read after the StatefulSet, so that it is never the older of the two and no template goes back.
-	for _, read := range []func(context.Context) error{p.readSet, p.readMembers, p.readLog, p.readSurroundings, p.readNewNames} {
+	for _, read := range []func(context.Context) error{p.readSet, p.readMembers, p.readLog, p.readSurroundings, p.readNewNames, p.readTasks} {
 		if err := read(ctx); err != nil {
 			return nil, fmt.Errorf("observe: %w", err)
 		}
@@ -62,11 +60,10 @@ func (r *Reconciler) observe(ctx context.Context, key client.ObjectKey, from sou
 	p.askServers(ctx)
 
 	s := &p.snapshot
-	s.Now, s.Operator = time.Now(), plan.Operator{Version: r.Version, Since: r.since()}
-	s.Cluster, s.UnknownFields, s.Topology = p.cluster, p.memory.unknownFields, p.engine.Topology
-	s.Setback, s.HandoverFailed = p.memory.setback, p.memory.handoverFailed
-	if p.plan = plan.Next(s); p.askAdmission(ctx) {
-		p.plan = plan.Next(s)
+	s.Operator = plan.Operator{Operator: r.identity(), Since: r.since()}
+	s.Now, s.Setback, s.Rebuffs, s.HandoverFailed = time.Now(), p.memory.setback, p.memory.rebuffs, p.memory.handoverFailed
+	if p.makePlan(); p.askAdmission(ctx) {
+		p.makePlan()
 	}
 	return p, nil
 }
@@ -167,41 +164,6 @@ func (p *pass) readNewNames(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-// decide asks the freeze, unless nothing that it goes by has changed.
-func (p *pass) decide() {
-	log, spec := p.snapshot.Log, p.cluster.Spec
-	// Running servers are of the engine that the log names, whatever the spec has been edited to.
-	p.engine = p.Engines[spec.Engine]
-	if head := log.Head(); head != nil {
-		p.engine = p.Engines[cmp.Or(head.Spec.Engine, spec.Engine)]
-	}
-	if p.engine.Topology == nil {
-		p.snapshot.Log, p.memory.unknownFields = nil, fmt.Sprintf("unknown engine %q", spec.Engine)
-		return
-	}
-	key := decisionKey{generation: p.cluster.Generation, head: log.Head(), requests: revision.Requests{
-		Restart:        p.cluster.Annotations[v1alpha1.RestartAnnotation],
-		ApplyHeld:      p.cluster.Annotations[v1alpha1.ApplyHeldAnnotation],
-		RolloutRestart: p.rolloutRestart(),
-	}}
-	// The log's older entries matter too, and a cache may show them late.
-	if key != p.memory.decided || key.head == nil || p.source == fromAPI {
-		p.memory.decided, p.memory.decision = key, revision.Decide(revision.Input{
-			Cluster: p.cluster.UID, Generation: p.cluster.Generation, Spec: spec, Requests: key.requests,
-			Log: log, Running: p.runningRevisions(), Operator: p.Version, Render: p.render, Live: p.engine.Renderer.Live,
-		})
-	}
-	p.snapshot.Decision = p.memory.decision
-}
-
-func (p *pass) render(spec v1alpha1.StatefulClusterSpec) (render.Rendering, error) {
-	e, known := p.Engines[spec.Engine]
-	if !known {
-		return render.Rendering{}, field.Invalid(field.NewPath("spec", "engine"), spec.Engine, "needs a newer operator")
-	}
-	return p.Environment.Render(e.Renderer, p.cluster.Name, spec)
 }
 
 // problem describes an error from the API server.

@@ -40,7 +40,10 @@ type Reconciler struct {
 	Namespace string
 	// Metrics is set by SetupWithManager, for the caller to register.
 	Metrics *Metrics
+	// MaxConcurrentRollouts is how many clusters may be restarting at once.
+	MaxConcurrentRollouts int
 
+	fleet     *fleet
 	evictions rest.Interface
 	since     func() time.Time
 	memories  sync.Map
@@ -49,13 +52,12 @@ type Reconciler struct {
 // Reconcile is one pass: observe, plan, act, report. At rest it writes nothing.
 func (r *Reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
 	pass, err := r.observe(ctx, request.NamespacedName, fromCache)
-	if err == nil && len(pass.plan.Actions) > 0 {
+	if err == nil && (len(pass.plan.Actions) > 0 || pass.yields) {
 		// The cache is good for seeing that there is nothing to do, and for nothing else.
 		pass, err = r.observe(ctx, request.NamespacedName, fromAPI)
 	}
 	if apierrors.IsNotFound(err) {
-		r.memories.Delete(request.NamespacedName)
-		return ctrl.Result{}, nil
+		return r.forget(ctx, request.NamespacedName)
 	} else if err != nil {
 		return ctrl.Result{}, err
 	}
@@ -77,6 +79,13 @@ func (r *Reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	}
 }
 
+// forget deals with a cluster that does not exist.
+func (r *Reconciler) forget(ctx context.Context, key client.ObjectKey) (ctrl.Result, error) {
+	r.memories.Delete(key)
+	r.fleet.forget(key)
+	return r.reportStrayTasks(ctx, key)
+}
+
 // pass is one look at one cluster, and the plan that was made of it.
 type pass struct {
 	*Reconciler
@@ -88,4 +97,6 @@ type pass struct {
 	endpoints engine.Endpoints
 	snapshot  plan.Snapshot
 	plan      plan.Plan
+	// yields is true where the plan would give up some of the cluster's stake in the fleet.
+	yields bool
 }

@@ -20,25 +20,41 @@ func (p *pass) report(ctx context.Context) error {
 		p.snapshot.Setback = p.memory.setback
 		p.plan = plan.Next(&p.snapshot)
 	}
+	// The cluster goes first, so that whoever has waited for a task finds the cluster's status up to date.
+	if err := p.reportCluster(ctx); err != nil {
+		return err
+	}
+	return p.reportTasks(ctx)
+}
+
+func (p *pass) reportCluster(ctx context.Context) error {
 	if equality.Semantic.DeepEqual(&p.plan.Status, &p.cluster.Status) {
 		return nil
 	}
-	status, err := json.Marshal(p.plan.Status)
+	stored, err := patchStatus(ctx, p.Client, p.cluster.DeepCopy(), &p.plan.Status)
+	if stored {
+		for _, event := range p.plan.Events {
+			p.tell(event)
+		}
+	}
+	return err
+}
+
+// patchStatus replaces an object's status, unless the object has changed since it was read. That change brings another pass.
+func patchStatus[S any](ctx context.Context, c client.Client, object client.Object, status *S) (stored bool, err error) {
+	data, err := json.Marshal(status)
 	if err != nil {
-		return err
+		return false, err
 	}
 	patch := fmt.Appendf(nil, `[{"op":"replace","path":"/metadata/resourceVersion","value":%q},{"op":"add","path":"/status","value":%s}]`,
-		p.cluster.ResourceVersion, status)
-	err = p.Client.Status().Patch(ctx, p.cluster.DeepCopy(), client.RawPatch(types.JSONPatchType, patch))
+		object.GetResourceVersion(), data)
+	err = c.Status().Patch(ctx, object, client.RawPatch(types.JSONPatchType, patch))
 	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
-		return nil // the change that came between brings another pass
+		return false, nil
 	} else if err != nil {
-		return fmt.Errorf("report: %w", err)
+		return false, fmt.Errorf("report: %w", err)
 	}
-	for _, event := range p.plan.Events {
-		p.tell(event)
-	}
-	return nil
+	return true, nil
 }
 
 func (p *pass) tell(event plan.Event) {

@@ -67,7 +67,8 @@ func CacheOptions(namespaces []string) cache.Options {
 func slim(item any) (any, error) {
 	switch object := item.(type) {
 	case *corev1.Pod:
-		object.Spec = corev1.PodSpec{NodeName: object.Spec.NodeName}
+		db := databaseOf(object)
+		object.Spec = corev1.PodSpec{NodeName: object.Spec.NodeName, Containers: []corev1.Container{{Name: db.Name, Resources: db.Resources}}}
 	case *appsv1.StatefulSet:
 		object.Spec.Template.Spec = corev1.PodSpec{}
 	}
@@ -81,8 +82,18 @@ func (r *Reconciler) SetupWithManager(ctx context.Context, manager ctrl.Manager)
 		return err
 	}
 	r.evictions, r.since = policy.RESTClient(), sync.OnceValue(time.Now)
+	// The fleet lists the clusters as the controller starts, which may be before that has asked for them.
+	if _, err := manager.GetCache().GetInformer(ctx, &v1alpha1.StatefulCluster{}); err != nil {
+		return err
+	}
+	r.fleet = newFleet(r.MaxConcurrentRollouts, r.Client)
+	if err := manager.GetFieldIndexer().IndexField(ctx, &v1alpha1.StatefulTask{}, byCluster, unfinishedTaskIndex); err != nil {
+		return err
+	}
 	builder := ctrl.NewControllerManagedBy(manager).
 		For(&v1alpha1.StatefulCluster{}).
+		Watches(&v1alpha1.StatefulTask{}, handler.EnqueueRequestsFromMapFunc(clusterOfTask)).
+		WatchesRawSource(r.fleet).
 		WithOptions(controller.Options{MaxConcurrentReconciles: workers})
 	for kind := range watched() {
 		err := manager.GetFieldIndexer().IndexField(ctx, kind, byCluster, func(object client.Object) []string {

@@ -35,9 +35,10 @@ func (p *pass) readSet(ctx context.Context) error {
 	p.set = set
 	p.snapshot.Set = &plan.Set{
 		Shape: plan.Shape{
-			Revision: revision.ID(set.Labels[v1alpha1.RevisionLabel]),
-			Replicas: int(*set.Spec.Replicas),
-			Lone:     set.Spec.Template.Annotations[engine.LoneAnnotation] != "",
+			Revision:   revision.ID(set.Labels[v1alpha1.RevisionLabel]),
+			Replicas:   int(*set.Spec.Replicas),
+			Lone:       set.Spec.Template.Annotations[engine.LoneAnnotation] != "",
+			Restarting: set.Labels[v1alpha1.RestartingLabel] != "",
 		},
 		Edited:   set.Annotations[generationAnnotation] != strconv.FormatInt(set.Generation, 10) || !p.owns(set) || !p.labelled(set),
 		Observed: set.Status.ObservedGeneration == set.Generation,
@@ -72,7 +73,6 @@ func (p *pass) groupLabels() map[string]string {
 func (p *pass) podTemplate(r *revision.Revision, lone bool) corev1.PodTemplateSpec {
 	template := r.Content.Pod.DeepCopy()
 	template.Labels = labels.Merge(template.Labels, p.groupLabels())
-	metav1.SetMetaDataAnnotation(&template.ObjectMeta, engine.ConfigAnnotation, r.Content.Config.File())
 	setRevision(&template.ObjectMeta, r)
 	p.setLone(&template.ObjectMeta, lone)
 	return *template
@@ -80,6 +80,7 @@ func (p *pass) podTemplate(r *revision.Revision, lone bool) corev1.PodTemplateSp
 
 func setRevision(pod *metav1.ObjectMeta, r *revision.Revision) {
 	metav1.SetMetaDataLabel(pod, v1alpha1.RevisionLabel, string(r.ID))
+	metav1.SetMetaDataAnnotation(pod, engine.ConfigAnnotation, r.Content.Config.File())
 	metav1.SetMetaDataAnnotation(pod, packedAnnotation, r.Pack())
 }
 
@@ -124,6 +125,9 @@ func (p *pass) applySet(ctx context.Context, shape plan.Shape) error {
 	}
 	set.Spec, set.OwnerReferences = spec, p.withOwner(set.OwnerReferences, true)
 	set.Labels = labels.Merge(set.Labels, labels.Set{v1alpha1.ClusterLabel: p.cluster.Name, v1alpha1.RevisionLabel: string(shape.Revision)})
+	if delete(set.Labels, v1alpha1.RestartingLabel); shape.Restarting {
+		set.Labels[v1alpha1.RestartingLabel] = "true"
+	}
 	if p.set == nil {
 		metav1.SetMetaDataAnnotation(&set.ObjectMeta, generationAnnotation, "1")
 		return p.Client.Create(ctx, set)

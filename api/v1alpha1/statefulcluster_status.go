@@ -150,7 +150,12 @@ type Canary struct {
 	Revision string `json:"revision"`
 
 	// HealthySince is since when every pod that runs it has been healthy.
-	HealthySince metav1.Time `json:"healthySince"`
+	// +optional
+	HealthySince *metav1.Time `json:"healthySince,omitempty"`
+
+	// Relapses counts the times that such a pod has restarted or turned unready. The third fails the rollout.
+	// +optional
+	Relapses int32 `json:"relapses,omitempty"`
 
 	// Passed is true once that has lasted for the whole soak.
 	// +optional

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"strconv"
 	"strings"
 	"time"
 
@@ -52,6 +53,10 @@ func run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	maxRollouts, err := maxConcurrentRollouts()
+	if err != nil {
+		return err
+	}
 	namespace := os.Getenv("POD_NAMESPACE")
 	manager, err := newManager(config, namespace)
 	if err != nil {
@@ -60,6 +65,7 @@ func run(ctx context.Context) error {
 	reconciler := &controllers.Reconciler{
 		Client: manager.GetClient(), APIReader: manager.GetAPIReader(), Recorder: manager.GetEventRecorder("holdfast"),
 		Engines: engines.All, Environment: environment, Version: operatorVersion(), Namespace: namespace,
+		MaxConcurrentRollouts: maxRollouts,
 	}
 	if err := reconciler.SetupWithManager(ctx, manager); err != nil {
 		return err
@@ -119,6 +125,15 @@ func environmentOf(config *rest.Config) (render.Environment, error) {
 		return render.Environment{}, fmt.Errorf("find out whether this is OpenShift: %w", err)
 	}
 	return render.Environment{PodDefaults: podDefaults, AssignsUIDs: err == nil}, nil
+}
+
+func maxConcurrentRollouts() (int, error) {
+	text := cmp.Or(strings.TrimSpace(os.Getenv("MAX_CONCURRENT_ROLLOUTS")), "10")
+	most, err := strconv.Atoi(text)
+	if err != nil || most < 1 {
+		return 0, fmt.Errorf("MAX_CONCURRENT_ROLLOUTS: %q is not a whole number of 1 or more", text)
+	}
+	return most, nil
 }
 
 // operatorVersion is that of the ClusterServiceVersion, whose name OLM passes on, or else that of the build.

@@ -1,8 +1,11 @@
 package engine
 
 import (
+	"hash/crc32"
 	"maps"
+	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -61,10 +64,34 @@ type Config struct {
 	Separator string `json:"separator,omitempty"`
 	// Settings holds values in the file's own syntax. Each value makes one line.
 	Settings map[string][]string `json:"settings,omitempty"`
+	// StampLine ends the file, with StampPlaceholder standing for the Stamp. It sets something harmless that
+	// the server can be asked for. Without it, no setting is changed in place.
+	StampLine string `json:"stampLine,omitempty"`
+}
+
+// Stamp identifies a Config. A server reports the one that it has, be that from its file or from a Configure.
+type Stamp string
+
+// StampPlaceholder is replaced in Config.StampLine.
+const StampPlaceholder = "{stamp}"
+
+// Stamp returns a positive number of 31 bits, which any server has a setting for. It is empty without a StampLine.
+func (c Config) Stamp() Stamp {
+	if c.StampLine == "" {
+		return ""
+	}
+	return Stamp(strconv.FormatUint(uint64(crc32.ChecksumIEEE([]byte(c.lines()))%math.MaxInt32+1), 10))
 }
 
 // File returns the text of the config file.
 func (c Config) File() string {
+	if c.StampLine == "" {
+		return c.lines()
+	}
+	return c.lines() + strings.ReplaceAll(c.StampLine, StampPlaceholder, string(c.Stamp())) + "\n"
+}
+
+func (c Config) lines() string {
 	var file strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(c.Settings)) {
 		for _, value := range c.Settings[name] {
@@ -72,6 +99,19 @@ func (c Config) File() string {
 		}
 	}
 	return file.String()
+}
+
+// Since returns the settings that differ from those of an earlier config. One that is gone has no values.
+func (c Config) Since(before Config) map[string][]string {
+	changed := map[string][]string{}
+	for _, settings := range []map[string][]string{before.Settings, c.Settings} {
+		for name := range settings {
+			if !slices.Equal(before.Settings[name], c.Settings[name]) {
+				changed[name] = c.Settings[name]
+			}
+		}
+	}
+	return changed
 }
 
 // What a rendered pod can count on being given.

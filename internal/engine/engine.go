@@ -4,6 +4,8 @@ package engine
 
 import (
 	"context"
+	"errors"
+	"math"
 	"net/netip"
 )
 
@@ -21,9 +23,21 @@ type Renderer interface {
 	Render(name string, spec Spec) (Content, error)
 	// Canonical returns the name that a setting of the spec has in Config.
 	Canonical(setting string) string
+	Tuning
+}
+
+// Tuning says what can be done to the config of a running server. It is pure.
+type Tuning interface {
 	// Live reports whether a running server can take a new value for a setting.
 	Live(setting string) bool
+	// Resettable reports whether it can also go back to its own default.
+	Resettable(setting string) bool
+	// Capacity returns the Server.Memory past which a server with that config evicts data or refuses it, or Unlimited.
+	Capacity(config Config) int64
 }
+
+// Unlimited is more bytes than any limit.
+const Unlimited = math.MaxInt64
 
 // Topology says who serves. It is pure.
 type Topology interface {
@@ -44,6 +58,12 @@ type Driver interface {
 	Do(ctx context.Context, at Endpoints, op Op) error
 }
 
+// The ways in which a server turns down a Configure. Either way, it has changed nothing.
+var (
+	ErrRefused     = errors.New("the server refuses the settings")
+	ErrOnlyAtStart = errors.New("the server takes the settings only at its start")
+)
+
 // Endpoints say how to reach a cluster's servers.
 type Endpoints struct {
 	Members map[ID]Endpoint
@@ -55,6 +75,7 @@ type Endpoints struct {
 type Endpoint struct {
 	Address  netip.AddrPort
 	Password Password
+	Config   Config
 }
 
 // Password is the operator's own password. It prints as asterisks.

@@ -1,6 +1,10 @@
 package engine
 
-import "fmt"
+import (
+	"fmt"
+	"maps"
+	"slices"
+)
 
 // Reason is a stable CamelCase token for status and events.
 type Reason string
@@ -62,6 +66,18 @@ type Disconnect struct{ Member ID }
 type Fence struct {
 	Member ID
 	On     bool
+}
+
+// Configure changes settings of a running server, and its stamp with them: all of that, or none.
+// A setting with no values goes back to the server's own default.
+type Configure struct {
+	Member   ID
+	Settings map[string][]string
+	Stamp    Stamp
+}
+
+func (o Configure) String() string {
+	return fmt.Sprintf("set %v on %s", slices.Sorted(maps.Keys(o.Settings)), o.Member)
 }
 
 func (o Route) String() string   { return fmt.Sprintf("route writes to %s", o.To) }

@@ -87,6 +87,12 @@ type Server struct {
 	Error string
 	// Process changes whenever the server restarts.
 	Process string
+	// Stamp tells which config it has.
+	Stamp Stamp
+	// Adjusting is true while it works in the background towards the config of its Endpoint.
+	Adjusting bool
+	// Memory is how many bytes it would have to keep under any config.
+	Memory int64
 
 	Primary bool
 	// Followers are the replicas that a primary streams its writes to.

@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -21,9 +22,9 @@ const (
 )
 
 var (
-	storagePath  = field.NewPath("spec", "storage")
-	sizePath     = storagePath.Child("size")
-	deadlinePath = field.NewPath("spec", "rollout", "progressDeadline")
+	storagePath = field.NewPath("spec", "storage")
+	sizePath    = storagePath.Child("size")
+	rolloutPath = field.NewPath("spec", "rollout")
 )
 
 // obstacle says why this operator must leave the cluster's objects as they are.
@@ -62,7 +63,10 @@ func (p *planner) rejection() *engine.Wait {
 
 // checkSpec checks the fields that no renderer sees, and the edits that existing data forbids.
 func (p *planner) checkSpec(spec *v1alpha1.StatefulClusterSpec) error {
-	if _, err := progressDeadline(spec); err != nil {
+	if _, _, err := durationsOf(spec); err != nil {
+		return err
+	}
+	if _, err := windowsOf(spec); err != nil {
 		return err
 	}
 	storage, err := storageOf(spec)
@@ -76,14 +80,10 @@ func (p *planner) checkSpec(spec *v1alpha1.StatefulClusterSpec) error {
 	if p.completed != nil && spec.Storage.Ephemeral != p.head.Spec.Storage.Ephemeral {
 		return field.Forbidden(storagePath.Child("ephemeral"), "cannot change once the cluster has run"+anotherCluster)
 	}
-	before := p.storage
 	for _, m := range p.members {
-		switch c := m.Claim; {
-		case c == nil || c.Blank || spec.Storage.Ephemeral:
-		case storage.Bytes < before.Bytes && storage.Bytes < c.Bytes && c.Bytes <= c.Capacity:
+		c := m.Claim
+		if c != nil && !c.Blank && !spec.Storage.Ephemeral && storage.Bytes < min(p.storage.Bytes, c.Bytes) && c.Bytes <= c.Capacity {
 			return field.Forbidden(sizePath, fmt.Sprintf("volumes cannot shrink, and that of %s has %s", m.ID, bytes(c.Bytes)))
-		case storage.Class != before.Class && storage.Class != DefaultClass && storage.Class != c.Class:
-			return field.Forbidden(storagePath.Child("storageClassName"), fmt.Sprintf("a volume cannot change its class, and that of %s has %q", m.ID, c.Class)+anotherCluster)
 		}
 	}
 	return nil
@@ -103,12 +103,14 @@ func storageOf(spec *v1alpha1.StatefulClusterSpec) (Storage, error) {
 	return Storage{Bytes: size.Value(), Class: ptr.Deref(spec.Storage.StorageClassName, DefaultClass)}, err
 }
 
-func progressDeadline(spec *v1alpha1.StatefulClusterSpec) (time.Duration, error) {
-	if spec.Rollout.ProgressDeadline == "" {
-		return defaultProgressDeadline, nil
+func durationsOf(spec *v1alpha1.StatefulClusterSpec) (deadline, soak time.Duration, err error) {
+	if given := spec.Rollout.ProgressDeadline; given != "" {
+		deadline, err = given.Parse(rolloutPath.Child("progressDeadline"))
 	}
-	deadline, err := spec.Rollout.ProgressDeadline.Parse(deadlinePath)
-	return cmp.Or(deadline, defaultProgressDeadline), err
+	if given := spec.Rollout.Soak; err == nil && !slices.Contains([]v1alpha1.Duration{"", "0", "0s", "0m", "0h"}, given) {
+		soak, err = given.Parse(rolloutPath.Child("soak"))
+	}
+	return cmp.Or(deadline, defaultProgressDeadline), soak, err
 }
 
 // Quantity returns a size in its shortest form.

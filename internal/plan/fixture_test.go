@@ -9,6 +9,7 @@ import (
 
 	"holdfast.dev/holdfast/api/v1alpha1"
 	"holdfast.dev/holdfast/internal/engine"
+	"holdfast.dev/holdfast/internal/engine/valkey"
 	"holdfast.dev/holdfast/internal/plan"
 	"holdfast.dev/holdfast/internal/revision"
 	"holdfast.dev/holdfast/internal/topology/replicated"
@@ -32,7 +33,8 @@ func atRest() *fixture {
 	spec := v1alpha1.StatefulClusterSpec{Engine: v1alpha1.Valkey, Replicas: 3, Storage: v1alpha1.Storage{Size: "1Gi"}}
 	storage, now := plan.Storage{Bytes: gibibyte, Class: plan.DefaultClass}, time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)
 	f := &fixture{plan.Snapshot{
-		Now: now, Operator: plan.Operator{Version: "1"}, Topology: replicated.Topology{}, Routed: "db-0",
+		Now: now, Operator: plan.Operator{Operator: v1alpha1.Operator{Version: "1"}}, Topology: replicated.Topology{}, Routed: "db-0",
+		Tuning: valkey.Valkey, Fleet: plan.Fleet{Slots: 1},
 		Cluster: &v1alpha1.StatefulCluster{ObjectMeta: metav1.ObjectMeta{Name: "db", Generation: 1}, Spec: spec},
 		Log:     revision.Log{{Sequence: 1, Completed: 1, Operator: "1", Spec: spec, Revision: revisionOf("old", "v1")}},
 		Set:     &plan.Set{Shape: plan.Shape{Revision: "old", Replicas: 3, Storage: storage}, Observed: true},
@@ -56,7 +58,7 @@ func atRest() *fixture {
 func rollingTo(image string) *fixture {
 	f := atRest()
 	f.Log = append(f.Log, &revision.Entry{Sequence: 2, Started: 2, Completed: 1, Spec: f.Cluster.Spec, Revision: revisionOf("new", image)})
-	f.Set.Revision = "new"
+	f.Set.Revision, f.Set.Restarting = "new", true
 	return f
 }
 

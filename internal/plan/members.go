@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"holdfast.dev/holdfast/api/v1alpha1"
 	"holdfast.dev/holdfast/internal/engine"
 	"holdfast.dev/holdfast/internal/revision"
@@ -15,14 +17,20 @@ type member struct {
 	Member
 	ordinal int
 	role    v1alpha1.Role
-	// outdated is true where its pod must be replaced: to run the target, or to let go of a deleted claim
-	// that is not the only copy.
-	outdated bool
+	// state is nil where it has no pod, or one that the log knows nothing of.
+	state *state
+	way   Way
+	// condemned is true where a task is to give it a new volume.
+	condemned bool
+	// changing is true once a change in place has begun on it.
+	changing bool
 	// ailing is why it is not healthy, or nil.
 	ailing *engine.Wait
 	// waiting is why it does not restart or leave yet, where it has to.
 	waiting *engine.Wait
 }
+
+func (m *member) outdated() bool { return m.way != "" }
 
 // MemberID names the pod of an ordinal.
 func MemberID(cluster string, ordinal int) engine.ID {
@@ -31,7 +39,7 @@ func MemberID(cluster string, ordinal int) engine.ID {
 
 func newPlanner(s *Snapshot) *planner {
 	p := &planner{Snapshot: s, head: s.Log.Head()}
-	if p.head == nil {
+	if p.lineUp(); p.head == nil {
 		return p
 	}
 	if entry := s.Log.Completed(); entry != nil {
@@ -40,7 +48,7 @@ func newPlanner(s *Snapshot) *planner {
 	// The spec was checked as it entered the log.
 	p.wanted = int(p.head.Spec.Replicas)
 	p.storage, _ = storageOf(&p.head.Spec)
-	p.deadline, _ = progressDeadline(&p.head.Spec)
+	p.deadline, p.soak, _ = durationsOf(&p.head.Spec)
 	p.members = make([]member, p.groupSize())
 	p.view = engine.View{Size: p.wanted, Routed: s.Routed, Members: make([]engine.Member, len(p.members))}
 	for i := range p.members {
@@ -53,11 +61,18 @@ func newPlanner(s *Snapshot) *planner {
 		p.view.Members[i] = m.forTopology()
 	}
 	p.health = s.Topology.Assess(p.view)
+	known := map[revision.ID]likeness{}
 	for i := range p.members {
 		m := &p.members[i]
 		m.role, m.ailing = p.health.Members[m.ID].Role, m.ailment(p.health.Members[m.ID].Wait)
-		m.outdated = m.Pod != nil && (!p.fitsTarget(m.Pod.Revision) || m.doomed() && (len(p.members) > 1 || !m.Pod.Started))
+		if m.condemned = p.condemns(m); m.Pod != nil {
+			m.state = p.stateOf(m, known)
+			m.way = p.wayOf(m)
+			m.changing = m.way == InPlace && m.Pod.Sized != "" && !p.changed(m)
+		}
 	}
+	p.tooSmall = p.outgrown()
+	p.schedule()
 	p.progress = p.measureProgress()
 	return p
 }
@@ -111,6 +126,18 @@ func (m *Member) ailment(byTopology *engine.Wait) *engine.Wait {
 // doomed reports whether the member's data ends with its pod, though it has a volume.
 func (m *Member) doomed() bool { return m.Claim != nil && m.Claim.Deleting }
 
+// data identifies what holds the member's data: its claim, or else its pod.
+func (m *Member) data() types.UID {
+	switch {
+	case m.Claim != nil:
+		return m.Claim.UID
+	case m.Pod != nil:
+		return m.Pod.UID
+	default:
+		return ""
+	}
+}
+
 // present reports whether the member has a pod that is not on its way out.
 func (m *Member) present() bool { return m.Pod != nil && !m.Pod.Terminating }
 
@@ -159,7 +186,7 @@ func (p *planner) heal() {
 func (p *planner) marks(m *member) Marks {
 	marks := m.Pod.Marks
 	marks.Lone, marks.Owned = len(p.members) == 1, marks.Owned || m.Pod.Started
-	if !m.outdated {
+	if !m.outdated() {
 		marks.Revision = p.head.Revision.ID
 	}
 	switch {
@@ -169,14 +196,4 @@ func (p *planner) marks(m *member) Marks {
 		marks.Role = "" // only on the primary's word: a pod that the operator cannot see may be serving well
 	}
 	return marks
-}
-
-// fitsTarget reports whether a pod of that revision needs no restart.
-// It compares revisions, never a live pod: servers and webhooks add to those.
-func (p *planner) fitsTarget(id revision.ID) bool {
-	if id == p.head.Revision.ID {
-		return true
-	}
-	its := p.Log.Find(id)
-	return its != nil && !p.head.Foreign && revision.SamePods(its, &p.head.Revision)
 }

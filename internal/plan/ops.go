@@ -3,6 +3,8 @@ package plan
 import (
 	"fmt"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"holdfast.dev/holdfast/internal/engine"
 	"holdfast.dev/holdfast/internal/revision"
 )
@@ -31,6 +33,11 @@ type (
 		Member engine.ID
 		Marks  Marks
 	}
+	// ResizePod sets these requests and limits of the database's container, and leaves the others.
+	ResizePod struct {
+		Member    engine.ID
+		Resources corev1.ResourceRequirements
+	}
 	// Evict removes a pod, if its budget allows.
 	Evict struct{ Member engine.ID }
 	// Delete removes a pod that is not ready, unless the pod has changed at all since it was seen.
@@ -41,8 +48,8 @@ type (
 		Member engine.ID
 		Image  string
 	}
-	// Resize changes what a claim asks for.
-	Resize struct {
+	// ResizeClaim changes what a claim asks for.
+	ResizeClaim struct {
 		Member engine.ID
 		Bytes  int64
 	}
@@ -55,11 +62,16 @@ func (o Append) String() string {
 }
 
 func (o ApplySet) String() string {
-	return fmt.Sprintf("set the StatefulSet to %d of revision %s", o.Shape.Replicas, o.Shape.Revision)
+	text := fmt.Sprintf("set the StatefulSet to %d of revision %s", o.Shape.Replicas, o.Shape.Revision)
+	if o.Shape.Restarting {
+		text += ", with a slot"
+	}
+	return text
 }
 
 func (o Mark) String() string {
-	return fmt.Sprintf("mark %s as role %q, revision %s", o.Member, o.Marks.Role, o.Marks.Revision)
+	return fmt.Sprintf("mark %s as role %q, revision %s%s%s", o.Member, o.Marks.Role, o.Marks.Revision,
+		after(", sizing to ", string(o.Marks.Sizing)), after(", sized to ", string(o.Marks.Sized)))
 }
 
 func (o Trim) String() string      { return fmt.Sprintf("trim entry %d", o.Sequence) }
@@ -70,7 +82,8 @@ func (OrphanSet) String() string   { return "remove the StatefulSet from its pod
 func (o Evict) String() string     { return fmt.Sprintf("evict %s", o.Member) }
 func (o Delete) String() string    { return fmt.Sprintf("delete %s", o.Member) }
 func (o NoteImage) String() string { return fmt.Sprintf("note that %s has run %s", o.Member, o.Image) }
-func (o Resize) String() string {
+func (o ResizePod) String() string { return fmt.Sprintf("resize %s", o.Member) }
+func (o ResizeClaim) String() string {
 	return fmt.Sprintf("resize the volume of %s to %s", o.Member, bytes(o.Bytes))
 }
 func (o Discard) String() string { return fmt.Sprintf("discard the volume of %s", o.Member) }

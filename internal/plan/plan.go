@@ -19,6 +19,9 @@ type Plan struct {
 	Status  v1alpha1.StatefulClusterStatus
 	// Events tell of how Status differs from the cluster's. They are for when it has been stored.
 	Events []Event
+	// Tasks holds the status of each unfinished task, by name.
+	Tasks map[string]v1alpha1.StatefulTaskStatus
+	Stake Stake
 	// Recheck is when to look again, since a database sends no word of its changes.
 	Recheck time.Duration
 }
@@ -52,9 +55,17 @@ type planner struct {
 	wanted   int
 	storage  Storage
 	deadline time.Duration
+	soak     time.Duration
 	view     engine.View
 	health   engine.Health
 	progress *v1alpha1.Progress
+	canary   *v1alpha1.Canary
+	// tasks are in order. Running are those that the log has started.
+	tasks, running []*task
+	// deferred is why planned changes wait for their time.
+	deferred *deferral
+	// tooSmall is why the data does not fit the target.
+	tooSmall *engine.Wait
 
 	actions []engine.Action
 	// template is what the StatefulSet should make pods from.
@@ -85,6 +96,7 @@ func (p *planner) move() {
 	if p.keepSet() && !p.head.Spec.Stopped {
 		p.scaleIn()
 	}
+	p.switchOver()
 	p.roll()
 }
 
@@ -95,16 +107,26 @@ func (p *planner) nextEntry() *revision.Entry {
 	if p.head == nil {
 		return nil
 	}
+	if p.Decision.Unasked != nil {
+		if why, _ := p.trialWait(); why == "" {
+			return p.Decision.Unasked
+		}
+	}
 	if p.head.Completed != p.head.Sequence && p.rolledOut() {
 		return p.Log.Complete()
 	}
-	return p.stopFailedRollout()
+	if entry := p.stopFailedRollout(); entry != nil {
+		return entry
+	}
+	return p.startTask()
 }
 
 func describeEntry(e *revision.Entry) string {
 	switch e.Cause {
 	case revision.Completed:
 		return fmt.Sprintf("every member runs revision %s", e.Revision.ID)
+	case revision.TaskStarted:
+		return fmt.Sprintf("the task %s has started", e.Tasks[len(e.Tasks)-1].Name)
 	case revision.SpecObserved, revision.RolledBack, revision.Halted:
 		return "" // the first is no news, and the Stalled condition tells of the others
 	default:
@@ -126,7 +148,12 @@ func (p *planner) keepSurroundings() {
 	var inUse []revision.ID
 	for _, m := range p.Members {
 		if m.Pod != nil {
-			inUse = append(inUse, m.Pod.Revision)
+			inUse = append(inUse, m.Pod.Revision, m.Pod.Sizing, m.Pod.Sized)
+		}
+	}
+	for _, m := range p.members {
+		if m.state != nil {
+			inUse = append(inUse, m.state.config.ID)
 		}
 	}
 	if p.Set != nil {

@@ -17,9 +17,11 @@ const startupGrace = time.Minute
 
 // rolledOut reports whether every member runs the head's revision in health.
 func (p *planner) rolledOut() bool {
-	templated := p.Set != nil && p.Set.Observed && p.Set.Revision == p.head.Revision.ID
+	templated := p.Set != nil && p.Set.Observed && p.Set.Revision == p.head.Revision.ID && (!p.Set.Restarting || p.wantsSlot())
 	return templated && !p.head.Spec.Stopped && !p.Unpublished && len(p.members) == p.wanted &&
-		p.find(func(m *member) bool { return m.ailing != nil || m.Pod.Revision != p.head.Revision.ID }) == nil
+		p.find(func(m *member) bool {
+			return m.ailing != nil || !p.changed(m) || m.way == InPlace || m.Server.Adjusting
+		}) == nil
 }
 
 // measureProgress returns the high-water mark of the work in hand. A replica that syncs over and over, or a pod that
@@ -29,16 +31,23 @@ func (p *planner) measureProgress() *v1alpha1.Progress {
 		Goal: fmt.Sprintf("%d of revision %s from entry %d", p.wanted, p.head.Revision.ID, p.head.Started),
 		Time: metav1.NewTime(p.Now.Truncate(time.Second)),
 	}
-	if p.head.Spec.Stopped {
+	if len(p.running) > 0 {
+		now.Goal += ", for task " + string(p.running[len(p.running)-1].UID)
+	}
+	// The time that the user has a rollout wait for does not count.
+	switch {
+	case p.head.Spec.Stopped:
 		now.Goal = "stopped"
-	} else if p.Cluster.Spec.Rollout.Paused {
-		now.Goal += ", paused"
+	case p.resting():
+		now.Goal += ", waiting"
+	case p.dormant():
+		now.Goal += ", waiting and unhealthy"
 	}
 	const stepsOfMember = 3
 	now.Steps = int32(stepsOfMember * (p.wanted - len(p.members))) //nolint:gosec // the schema bounds replicas
 	for _, m := range p.members[:p.wanted] {
 		now.Transfer += m.Server.Transfer
-		if m.Pod == nil || m.Pod.Revision != p.head.Revision.ID {
+		if t := p.runningTask(v1alpha1.Replace); !p.changed(&m) || t != nil && m.data() == t.started.Data {
 			continue
 		}
 		for _, done := range [stepsOfMember]bool{true, m.Server.Contact == engine.Answered, m.ailing == nil} {
@@ -54,25 +63,50 @@ func (p *planner) measureProgress() *v1alpha1.Progress {
 	return before
 }
 
-func (p *planner) overdue() bool { return p.Now.Sub(p.progress.Time.Time) > p.deadline }
+// resting reports whether the rollout stands still, and no member ails.
+func (p *planner) resting() bool {
+	return p.dormant() && p.find(func(m *member) bool { return m.ailing != nil }) == nil
+}
 
-// stopFailedRollout returns the entry that ends a rollout which makes no progress, or nil.
+func (p *planner) overdue() bool { return p.Now.Sub(p.progress.Time.Time) > p.deadline && !p.resting() }
+
+// late reports whether work is overdue, though this operator has had the time to push it on.
+func (p *planner) late() bool {
+	return p.overdue() && p.Now.Sub(p.Operator.Since) >= min(p.deadline, startupGrace)
+}
+
+// stopFailedRollout returns the entry that ends a rollout which cannot succeed, or nil.
 func (p *planner) stopFailedRollout() *revision.Entry {
 	switch {
-	case p.completed == nil || p.completed.ID == p.head.Revision.ID || p.head.Halted():
+	case p.completed == nil || p.proven() || p.head.Halted():
 		return nil // there is nothing to go back to, or it has been stopped once already
 	case p.Cluster.Spec.Rollout.Paused || p.head.Spec.Stopped:
-		return nil
-	case !p.overdue() || p.Now.Sub(p.Operator.Since) < min(p.deadline, startupGrace):
 		return nil
 	case revision.SameSpecs(p.completed, &p.head.Revision) && !p.Unpublished:
 		return nil // whatever ails the pods, this revision did not bring it
 	}
-	message := fmt.Sprintf("revision %s made no progress for %s: %s", p.head.Revision.ID, p.deadline, p.lastCause())
-	if p.opened(&p.head.Revision) {
+	switch message := p.failure(); {
+	case message == "":
+		return nil
+	case p.opened(&p.head.Revision):
 		return p.Log.Halt(message)
+	default:
+		return p.Log.RollBack(message)
 	}
-	return p.Log.RollBack(message)
+}
+
+// failure says why the target has failed, or is empty.
+func (p *planner) failure() string {
+	switch id, refusal := p.head.Revision.ID, p.refusal(); {
+	case refusal != "":
+		return fmt.Sprintf("revision %s was refused: %s", id, refusal)
+	case p.canary != nil && p.canary.Relapses >= maxRelapses && p.find(p.changed) != nil:
+		return fmt.Sprintf("revision %s failed its soak: %s fell ill %d times", id, p.find(p.changed).ID, maxRelapses)
+	case p.late() && (!p.dormant() || p.find(p.harmed) != nil):
+		return fmt.Sprintf("revision %s made no progress for %s: %s", id, p.deadline, p.lastCause())
+	default:
+		return ""
+	}
 }
 
 // lastCause is the cause that the plan would give if it went on.
@@ -88,10 +122,11 @@ func (p *planner) cause() string {
 	var cause string
 	// A member that cannot run explains the others' waits, and one that has been changed explains the most.
 	ailing := cmp.Or(
-		p.find(func(m *member) bool { return m.ailing != nil && m.Pod != nil && m.Pod.Trouble != "" && !m.outdated }),
+		p.find(func(m *member) bool { return m.ailing != nil && m.Pod != nil && m.Pod.Trouble != "" && !m.outdated() }),
 		p.find(func(m *member) bool { return m.ailing != nil && m.Server.Contact != engine.Answered }),
 		p.find(func(m *member) bool { return m.ailing != nil }))
-	queue := p.queue()
+	queue, waiting := p.queue(), p.find(func(m *member) bool { return m.waiting != nil })
+	adjusting := p.find(func(m *member) bool { return m.Server.Adjusting })
 	switch growing, last := p.find(p.growing), &p.members[len(p.members)-1]; {
 	case p.Refusal != nil:
 		cause = p.Refusal.Message
@@ -101,6 +136,10 @@ func (p *planner) cause() string {
 		cause = last.waiting.Message
 	case len(queue) > 0 && queue[0].waiting != nil:
 		cause = queue[0].waiting.Message
+	case waiting != nil:
+		cause = waiting.waiting.Message
+	case adjusting != nil:
+		cause = fmt.Sprintf("%s is still taking its new settings", adjusting.ID)
 	case growing != nil:
 		cause = fmt.Sprintf("the volume of %s is growing to %s%s", growing.ID, bytes(p.storage.Bytes), after("; ", growing.Claim.Trouble))
 	case p.health.Unavailable != nil:

@@ -13,6 +13,7 @@ const (
 	RolledBack               engine.Reason = "RolledBack"
 	Halted                   engine.Reason = "Halted"
 	NeedsReplace             engine.Reason = "NeedsReplace"
+	MemoryTooLow             engine.Reason = "MemoryTooLow"
 	ProgressDeadlineExceeded engine.Reason = "ProgressDeadlineExceeded"
 )
 
@@ -21,6 +22,10 @@ const (
 	Creating       engine.Reason = "Creating"
 	RollingOut     engine.Reason = "RollingOut"
 	Paused         engine.Reason = "Paused"
+	Soaking        engine.Reason = "Soaking"
+	OutsideWindow  engine.Reason = "OutsideWindow"
+	Queued         engine.Reason = "Queued"
+	RunningTask    engine.Reason = "RunningTask"
 	Scaling        engine.Reason = "Scaling"
 	Stopping       engine.Reason = "Stopping"
 	GrowingVolumes engine.Reason = "GrowingVolumes"
@@ -33,6 +38,12 @@ const (
 	WaitPod           engine.Reason = "Pod"
 	WaitReadiness     engine.Reason = "Readiness"
 	WaitResume        engine.Reason = "Resume"
+	WaitSoak          engine.Reason = "Soak"
+	WaitWindow        engine.Reason = "Window"
+	WaitSlot          engine.Reason = "Slot"
+	WaitResize        engine.Reason = "Resize"
+	WaitSettings      engine.Reason = "Settings"
+	WaitMemory        engine.Reason = "Memory"
 	WaitRetry         engine.Reason = "NewRequestOrEdit"
 	WaitSecret        engine.Reason = "Secret"
 	WaitRefill        engine.Reason = "Refill"
@@ -46,9 +57,22 @@ const (
 	WaitBudget        engine.Reason = "DisruptionBudget"
 )
 
+// Where a task stands. It can also fail as InvalidSpec, Stopped or ProgressDeadlineExceeded.
+const (
+	Pending         engine.Reason = "Pending"
+	Running         engine.Reason = "Running"
+	Succeeded       engine.Reason = "Succeeded"
+	AlreadyRun      engine.Reason = "AlreadyRun"
+	ClusterNotFound engine.Reason = "ClusterNotFound"
+	NoReplica       engine.Reason = "NoReplica"
+	NotHeld         engine.Reason = "NotHeld"
+	RolloutFailed   engine.Reason = "RolloutFailed"
+)
+
 // Reasons of events, and of conditions at rest.
 const (
 	Restarting       engine.Reason = "Restarting"
+	ChangedInPlace   engine.Reason = "ChangedInPlace"
 	Refilling        engine.Reason = "Refilling"
 	Rebuilt          engine.Reason = "Rebuilt"
 	ChangesHeld      engine.Reason = "ChangesHeld"

@@ -21,26 +21,66 @@ const (
 type rule func(*planner, *member) *engine.Wait
 
 var (
-	// everyPodRules hold even for a pod that serves nothing.
-	everyPodRules = []rule{notHalted, notPaused, secretsExist, volumeReadable, templateInPlace}
+	// rolloutRules are about the target, and the same for every member.
+	rolloutRules = []rule{notHalted, notPaused, podsAdmitted, secretsExist, dataFits}
+	// inPlaceRules are for a pod that is changed as it runs, and turnRules say when that may begin.
+	inPlaceRules = slices.Concat(rolloutRules, []rule{itsTime, serverListens})
+	turnRules    = slices.Concat(inPlaceRules, []rule{oneAtATime, oneChangeAtATime, replicasFirst, changedOnesServe})
+	// mendRules put right a pod that is labelled with the target and has strayed from it. Nothing holds that back.
+	mendRules = []rule{dataFits, serverListens}
+	// everyPodRules are for a pod that is replaced, even one that serves nothing.
+	everyPodRules = slices.Concat(rolloutRules, []rule{itsTime, volumeReadable, dataElsewhere, templateInPlace, slotTaken})
 	// servingPodRules protect the database. The topology has the last word after them.
-	servingPodRules = []rule{scaleInFirst, oneAtATime, replicasFirst, othersHealthy}
+	servingPodRules = []rule{scaleInFirst, oneAtATime, oneChangeAtATime, replicasFirst, othersHealthy}
 )
 
-// roll replaces the outdated pods that may go, and gives each of the others its reason to wait.
+// roll changes the outdated pods whose turn it is, and gives each of the others its reason to wait.
 func (p *planner) roll() {
 	if p.head.Spec.Stopped {
 		return
 	}
 	for _, m := range p.queue() {
-		switch wait := p.check(everyPodRules, m); {
-		case wait != nil:
-			m.waiting = wait
-		case p.servesNothing(m):
-			p.do(Restarting, fmt.Sprintf("%s serves nothing, and is replaced with revision %s", m.ID, p.head.Revision.ID), Delete{m.ID})
+		switch {
+		case m.way == Restart:
+			m.waiting = p.replace(m)
 		case m.ordinal < p.wanted:
-			m.waiting = p.restart(m)
+			m.waiting = p.change(m)
 		}
+	}
+}
+
+func (p *planner) change(m *member) *engine.Wait {
+	rules := turnRules
+	if p.changed(m) {
+		rules = mendRules
+	} else if m.changing {
+		rules = inPlaceRules
+	}
+	if wait := p.check(rules, m); wait != nil {
+		return wait
+	}
+	m.changing = true
+	return p.adjust(m)
+}
+
+func (p *planner) replace(m *member) *engine.Wait {
+	switch wait := p.check(everyPodRules, m); {
+	case wait != nil:
+		return wait
+	case p.servesNothing(m):
+		p.remove(m, fmt.Sprintf("%s serves nothing, and is replaced with revision %s", m.ID, p.head.Revision.ID), Delete{m.ID})
+	case m.ordinal < p.wanted:
+		return p.restart(m)
+	}
+	return nil
+}
+
+// remove plans the end of a pod. A condemned claim goes first, so that the next pod cannot get it.
+func (p *planner) remove(m *member, message string, op engine.Op) {
+	if m.condemned && m.Claim != nil {
+		p.do(Refilling, fmt.Sprintf("%s gets a new volume", m.ID), Discard{m.ID}, op)
+	} else {
+		p.do(Restarting, message, op)
 	}
 }
 
@@ -48,12 +88,14 @@ func (p *planner) roll() {
 func (p *planner) queue() []*member {
 	var queue []*member
 	for i := range slices.Backward(p.members) {
-		if m := &p.members[i]; m.present() && m.outdated {
+		if m := &p.members[i]; m.present() && m.outdated() {
 			queue = append(queue, m)
 		}
 	}
 	worth := func(m *member) int {
 		switch {
+		case m.changing:
+			return -1 // it goes on to the end
 		case m.role == v1alpha1.Primary:
 			return 2
 		case m.ailing == nil:
@@ -81,21 +123,32 @@ func (p *planner) servesNothing(m *member) bool {
 	return !m.Pod.Ready && m.Server.Contact == engine.Down && (m.Pod.Stuck || deaf)
 }
 
+// broken reports whether a pod serves nothing, and is not just starting.
+func (p *planner) broken(m *member) bool {
+	return p.servesNothing(m) && (m.Pod.Trouble != "" || !m.Pod.RunningSince.IsZero())
+}
+
+// proven reports whether every member has run the target in health.
+func (p *planner) proven() bool { return p.completed != nil && p.completed.ID == p.head.Revision.ID }
+
+// goingBack reports whether a member is on its way back to a proven revision.
+func (p *planner) goingBack(m *member) bool { return p.proven() && m.Pod != nil && !p.changed(m) }
+
 func (p *planner) restart(m *member) *engine.Wait {
 	if wait := p.check(servingPodRules, m); wait != nil {
 		return wait
 	}
 	pressed := m.ailing != nil || m.doomed()
-	if wait := p.release(m, engine.Restart, func(heir *member) bool { return !heir.outdated || pressed && !heir.doomed() }); wait != nil {
+	if wait := p.release(m, engine.Restart, func(heir *member) bool { return !heir.outdated() || pressed && !heir.doomed() }); wait != nil {
 		return wait
 	}
 	message := fmt.Sprintf("%s restarts into revision %s", m.ID, p.head.Revision.ID)
 	if !m.Pod.Ready {
 		// It takes nothing from the budget, and would be refused if its siblings shared its fault.
-		p.do(Restarting, message, Delete{m.ID})
+		p.remove(m, message, Delete{m.ID})
 		return nil
 	}
-	p.do(Restarting, message, Evict{m.ID})
+	p.remove(m, message, Evict{m.ID})
 	return engine.Waitf(WaitBudget, "%s is to be evicted, as soon as the PodDisruptionBudget %s allows", m.ID, p.Cluster.Name)
 }
 
@@ -138,6 +191,24 @@ func notPaused(p *planner, _ *member) *engine.Wait {
 	return nil
 }
 
+// podsAdmitted stops at a template whose pods would be refused, or a change that has been.
+func podsAdmitted(p *planner, _ *member) *engine.Wait {
+	if p.Refusal != nil {
+		return &engine.Wait{Reason: WaitTemplate, Message: p.Refusal.Message}
+	}
+	if refusal := p.refusal(); refusal != "" {
+		return &engine.Wait{Reason: WaitRetry, Message: refusal}
+	}
+	return nil
+}
+
+func dataFits(p *planner, _ *member) *engine.Wait {
+	if p.tooSmall != nil {
+		return &engine.Wait{Reason: WaitMemory, Message: p.tooSmall.Message}
+	}
+	return nil
+}
+
 // secretsExist keeps a pod whose successor could not start.
 func secretsExist(p *planner, _ *member) *engine.Wait {
 	secrets := p.head.Revision.Content.Secrets
@@ -159,10 +230,13 @@ func volumeReadable(p *planner, m *member) *engine.Wait {
 
 // templateInPlace makes sure that the pod comes back as the target. Until the StatefulSet's controller
 // has observed the latest generation, it may still make pods from the template before.
-func templateInPlace(p *planner, _ *member) *engine.Wait {
+func templateInPlace(p *planner, m *member) *engine.Wait {
 	s, target := p.Set, p.head.Revision.ID
 	if s == nil || s.Revision != target || p.template.ID != target || s.Edited || s.Deleting || !s.Observed || Has[OrphanSet](p.actions...) {
 		return engine.Waitf(WaitTemplate, "the StatefulSet does not make pods of revision %s yet", target)
+	}
+	if (m.condemned || m.doomed()) && s.Storage != p.storage && m.ailing == nil {
+		return engine.Waitf(WaitTemplate, "the StatefulSet does not make volumes of the new size and class yet")
 	}
 	return nil
 }
@@ -188,7 +262,7 @@ func oneAtATime(p *planner, m *member) *engine.Wait {
 // replicasFirst has the role move only once, and only to a revision that every replica runs in health.
 // A primary that is not ready cannot wait for that: no replica may go before it is.
 func replicasFirst(p *planner, m *member) *engine.Wait {
-	if m.role == v1alpha1.Primary && m.ailing == nil && p.find(func(o *member) bool { return o != m && o.outdated && o.ordinal < p.wanted }) != nil {
+	if m.role == v1alpha1.Primary && m.ailing == nil && p.find(func(o *member) bool { return o != m && o.outdated() && o.ordinal < p.wanted }) != nil {
 		return engine.Waitf(WaitReplicas, "%s is the primary, and goes last", m.ID)
 	}
 	return nil
@@ -197,9 +271,8 @@ func replicasFirst(p *planner, m *member) *engine.Wait {
 // othersHealthy lets a bad revision take down one member at most. An ailing member need not wait for
 // others that are as outdated as itself, nor for any on the way back to a revision that is known to work.
 func othersHealthy(p *planner, m *member) *engine.Wait {
-	proven := p.completed != nil && p.completed.ID == p.head.Revision.ID
 	other := p.find(func(o *member) bool {
-		return o != m && o.ailing != nil && (m.ailing == nil || !proven && !o.outdated)
+		return o != m && o.ailing != nil && (m.ailing == nil || !p.proven() && !o.outdated())
 	})
 	if other != nil {
 		return &engine.Wait{Reason: WaitOthersHealthy, Message: other.ailing.Message}

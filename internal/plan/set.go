@@ -39,7 +39,7 @@ func (p *planner) createSet(shape Shape) {
 }
 
 func (p *planner) shape(size int) Shape {
-	shape := Shape{Revision: p.template.ID, Replicas: size, Lone: size == 1, Storage: p.storage}
+	shape := Shape{Revision: p.template.ID, Replicas: size, Lone: size == 1, Storage: p.storage, Restarting: p.restarting()}
 	if p.head.Spec.Stopped {
 		shape.Replicas = 0
 	}

@@ -15,12 +15,18 @@ type Snapshot struct {
 	Now      time.Time
 	Operator Operator
 	Topology engine.Topology
+	Tuning   engine.Tuning
+	Fleet    Fleet
 
 	Cluster *v1alpha1.StatefulCluster
 	// UnknownFields names what the spec holds that only a newer operator knows.
 	UnknownFields string
 	Log           revision.Log
-	Decision      revision.Decision
+	// Decision is what revision.Decide makes of Freeze.
+	Freeze   revision.Input
+	Decision revision.Decision
+	// Tasks are the cluster's unfinished tasks, in any order.
+	Tasks []*v1alpha1.StatefulTask
 
 	// Set is nil where the StatefulSet does not exist.
 	Set *Set
@@ -41,13 +47,15 @@ type Snapshot struct {
 	Refusal *Problem
 	// Setback is why the last action failed.
 	Setback *Problem
+	// Rebuffs holds, by pod, the last change in place that was turned down.
+	Rebuffs map[types.UID]Rebuff
 	// HandoverFailed is when a handover last failed.
 	HandoverFailed time.Time
 }
 
 // Operator is the running operator.
 type Operator struct {
-	Version string
+	v1alpha1.Operator
 	// Since is when it began to reconcile.
 	Since time.Time
 }
@@ -61,6 +69,14 @@ type Problem struct {
 	Absent bool
 }
 
+// Rebuff is a server's or the API server's no to changing a pod in place.
+type Rebuff struct {
+	Revision revision.ID
+	Message  string
+	// Final is true where a new pod would fare no better.
+	Final bool
+}
+
 // Shape is all of a StatefulSet that the plan decides.
 type Shape struct {
 	Revision revision.ID
@@ -68,6 +84,8 @@ type Shape struct {
 	// Lone is true where its pod may start serving unasked.
 	Lone    bool
 	Storage Storage
+	// Restarting is true where the cluster has one of the fleet's slots.
+	Restarting bool
 }
 
 // Storage is a StatefulSet's claim template. The zero value is none.
@@ -105,6 +123,9 @@ type Member struct {
 // Marks are what the operator keeps up to date on a pod.
 type Marks struct {
 	Revision revision.ID
+	// Sizing is the revision whose resources the pod may have been given, and Sized the one whose it has been.
+	// Both are empty but in a change in place.
+	Sizing, Sized revision.ID
 	// Role is empty for a pod that should get no traffic.
 	Role v1alpha1.Role
 	Lone bool
@@ -129,10 +150,23 @@ type Pod struct {
 	Stuck bool
 	// Trouble is what Kubernetes or the server says is wrong.
 	Trouble string
+	Resize  Resize
+}
+
+// Resize is how the kubelet stands with the resources in a pod's spec.
+type Resize struct {
+	// Unfinished is true until the container really has them.
+	Unfinished bool
+	// NoRoom is true where the node cannot give them, now or ever.
+	NoRoom bool
+	// FailingSince is zero unless the kubelet has tried and failed.
+	FailingSince time.Time
+	Trouble      string
 }
 
 // Claim is a member's PersistentVolumeClaim.
 type Claim struct {
+	UID types.UID
 	// Storage is what it asks for.
 	Storage
 	// Capacity is 0 until it is bound.

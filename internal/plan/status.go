@@ -37,6 +37,8 @@ func (p *planner) report() Plan {
 		ObservedGeneration: p.Cluster.Generation,
 		Selector:           v1alpha1.ClusterLabel + "=" + p.Cluster.Name,
 		Conditions:         slices.Clone(p.Cluster.Status.Conditions),
+		Canary:             p.canary,
+		Operator:           p.Operator.Operator,
 	}}
 	work := p.work()
 	if p.head != nil {
@@ -45,11 +47,14 @@ func (p *planner) report() Plan {
 			r.status.Progress = p.progress
 		}
 	}
+	if p.deferred != nil {
+		r.status.WaitingUntil = p.deferred.until
+	}
 	r.reportMembers()
-	r.reportReadiness(work)
+	summary := r.reportReadiness(work)
 	r.reportAvailability()
 	r.reportHeld()
-	return Plan{Actions: p.actions, Status: r.status, Events: r.events, Recheck: r.recheck()}
+	return Plan{Actions: p.actions, Status: r.status, Events: r.events, Tasks: p.reportTasks(summary), Stake: p.stake(), Recheck: r.recheck()}
 }
 
 func (r *reporter) reportMembers() {
@@ -73,7 +78,7 @@ func (r *reporter) reportMembers() {
 }
 
 // reportReadiness sets the three conditions that kstatus reads. Reconciling and Stalled are never both true.
-func (r *reporter) reportReadiness(work *engine.Wait) {
+func (r *reporter) reportReadiness(work *engine.Wait) *engine.Wait {
 	stall := r.stall(work)
 	if stall != nil && stall.Reason == Retrying {
 		stall, work = nil, stall
@@ -88,6 +93,7 @@ func (r *reporter) reportReadiness(work *engine.Wait) {
 	if r.set(v1alpha1.ConditionStalled, truth(summary == stall), onlyIf(summary == stall, summary)) && stall != nil {
 		r.tell(true, stall.Reason, stall.Message)
 	}
+	return summary
 }
 
 // onlyIf drops the message where a condition is false, so that it is said once.
@@ -119,6 +125,10 @@ func (r *reporter) reportHeld() {
 		held := r.held()
 		r.status.Held = held
 		summary = engine.Waitf(ChangesHeld, "to apply them, set the annotation %s=%s%s", v1alpha1.ApplyHeldAnnotation, held.Revision, after("; ", r.Decision.Ignored))
+		if r.Decision.Unasked != nil {
+			why, _ := r.trialWait()
+			summary.Message += after("; ", why)
+		}
 	}
 	before := meta.FindStatusCondition(r.Cluster.Status.Conditions, v1alpha1.ConditionChangesHeld)
 	if ignored := r.Decision.Ignored; ignored != "" && (before == nil || !strings.Contains(before.Message, ignored)) {
@@ -166,7 +176,10 @@ func (r *reporter) tell(warning bool, reason engine.Reason, message string) {
 
 // recheck polls servers quickly while they are changing, and ever more slowly while they are not.
 func (r *reporter) recheck() time.Duration {
-	if r.status.Progress == nil || r.find(func(m *member) bool { return m.Pod != nil && !m.Pod.RunningSince.IsZero() }) == nil {
+	if until := r.status.WaitingUntil; until != nil && r.resting() {
+		return min(max(until.Sub(r.Now), busyRecheck), restingRecheck)
+	}
+	if r.status.Progress == nil || r.resting() || r.find(func(m *member) bool { return m.Pod != nil && !m.Pod.RunningSince.IsZero() }) == nil {
 		return restingRecheck
 	}
 	slowest := restingRecheck

@@ -15,7 +15,9 @@ func (p *planner) chooseTemplate() *revision.Revision {
 		return cmp.Or(p.openingRevision(tainted), current)
 	case tainted != nil, p.Refusal != nil, p.missingSecret() != nil:
 		return current
-	case p.Cluster.Spec.Rollout.Paused && current != nil:
+	case current != nil && !p.proven() && (p.tooSmall != nil || p.refusal() != "" || p.untried()):
+		return p.pausedTemplate(current)
+	case p.dormant() && current != nil:
 		return p.pausedTemplate(current)
 	default:
 		return target
@@ -27,7 +29,7 @@ func (p *planner) pausedTemplate(current *revision.Revision) *revision.Revision 
 	switch {
 	case p.completed == nil || p.replacing() || p.opened(current):
 		return current
-	case p.opened(&p.head.Revision), !p.head.Spec.Stopped && p.find(func(m *member) bool { return m.outdated || m.Pod == nil }) == nil:
+	case p.opened(&p.head.Revision), !p.head.Spec.Stopped && p.find(func(m *member) bool { return m.outdated() || m.Pod == nil }) == nil:
 		return &p.head.Revision
 	case p.find(p.meetsNewImage) != nil:
 		return current

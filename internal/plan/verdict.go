@@ -22,13 +22,13 @@ func (p *planner) stall(work *engine.Wait) *engine.Wait {
 	if p.head == nil {
 		return nil
 	}
-	failure, tainted := p.head.Failure, p.find(p.tainted)
+	failure, tainted, misclassed := p.head.Failure, p.find(p.tainted), p.find(p.misclassed)
 	switch secret := p.missingSecret(); {
 	case secret != nil:
 		return secret
 	case tainted != nil && !p.refillable() && (p.overdue() || p.find(func(m *member) bool { return m.ailing == nil && !p.tainted(m) }) == nil):
 		return engine.Waitf(NeedsReplace, "%s has opened the volume of %s, and no primary on %s can refill it; "+
-			"go forward to an image that reads those files, or ask for a restart to start the old image on them",
+			"go forward to an image that reads those files, ask for a restart to start the old image on them, or give them up with a Replace task",
 			p.opener(tainted), tainted.ID, p.head.Revision.Image())
 	case p.head.Halted():
 		return engine.Waitf(Halted, "%s. It stays where it is, as its image has opened the data", failure.Message)
@@ -36,8 +36,13 @@ func (p *planner) stall(work *engine.Wait) *engine.Wait {
 		return engine.Waitf(RolledBack, "%s. It was rolled back", failure.Message)
 	case p.Refusal != nil && p.Refusal.Lasting:
 		return engine.Waitf(PodRefused, "%s", p.Refusal.Message)
-	case work != nil && work.Reason != Paused && p.overdue():
+	case p.tooSmall != nil:
+		return p.tooSmall
+	case work != nil && p.overdue():
 		return engine.Waitf(ProgressDeadlineExceeded, "no progress for %s: %s", p.deadline, work.Message)
+	case work == nil && misclassed != nil && !p.head.Spec.Stopped:
+		return engine.Waitf(NeedsReplace, "spec.storage.storageClassName: the volume of %s has the class %q; a Replace task moves a member to %q",
+			misclassed.ID, misclassed.Claim.Class, p.storage.Class)
 	default:
 		return nil
 	}
@@ -69,10 +74,14 @@ func (p *planner) activity() engine.Reason {
 	switch {
 	case p.completed == nil:
 		return Creating
-	case outdated != nil && p.Cluster.Spec.Rollout.Paused && ailing == nil:
+	case outdated != nil && p.resting() && p.Cluster.Spec.Rollout.Paused:
 		return Paused
-	case outdated != nil || p.completed.ID != p.head.Revision.ID:
+	case outdated != nil && p.resting():
+		return p.deferred.activity
+	case outdated != nil || !p.proven():
 		return RollingOut
+	case len(p.running) > 0 && !p.dormant():
+		return RunningTask
 	case len(p.members) > p.wanted || p.leftovers() || (p.Set != nil && p.Set.Replicas < p.wanted):
 		return Scaling
 	case p.find(p.growing) != nil:
@@ -81,7 +90,7 @@ func (p *planner) activity() engine.Reason {
 		return Scaling // until the new members have joined
 	case ailing != nil || p.health.Unavailable != nil || p.Set == nil || len(p.actions) > 0:
 		return Repairing
-	case p.Set.Deleting || p.Set.Storage != p.storage:
+	case p.Set.Deleting || p.Set.Storage != p.storage || p.find(func(m *member) bool { return m.way == InPlace }) != nil:
 		return Repairing
 	default:
 		return ""

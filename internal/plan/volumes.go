@@ -13,9 +13,11 @@ func (p *planner) keepVolumes() {
 		switch m := &p.members[i]; {
 		case p.tainted(m) && p.refillable():
 			p.do(Refilling, fmt.Sprintf("%s has opened the volume of %s, which gets a new one and copies the primary", p.opener(m), m.ID), Discard{m.ID})
+		case m.condemned && m.Claim != nil && p.discardsData(m) && (p.tainted(m) || !m.present()) && p.check([]rule{notPaused, itsTime}, m) == nil:
+			p.do(Refilling, fmt.Sprintf("%s gets a new volume", m.ID), Discard{m.ID})
 		case p.missized(m):
-			p.do(GrowingVolumes, fmt.Sprintf("the volume of %s grows to %s", m.ID, bytes(p.storage.Bytes)), Resize{m.ID, p.storage.Bytes})
-		case m.present() && !m.Pod.Started && m.Claim == nil && p.Set != nil && p.Set.Storage != Storage{} && !m.outdated:
+			p.do(GrowingVolumes, fmt.Sprintf("the volume of %s grows to %s", m.ID, bytes(p.storage.Bytes)), ResizeClaim{m.ID, p.storage.Bytes})
+		case m.present() && !m.Pod.Started && m.Claim == nil && p.Set != nil && p.Set.Storage != Storage{} && !m.outdated():
 			// Its claim went just as the pod was made. The StatefulSet makes claims along with pods.
 			p.quietly(Delete{m.ID})
 		}
@@ -25,15 +27,22 @@ func (p *planner) keepVolumes() {
 // missized reports whether a claim asks for too little, or still asks for a growth that the user has taken back.
 func (p *planner) missized(m *member) bool {
 	c := m.Claim
-	if c == nil || c.Capacity == 0 || c.Deleting {
+	if c == nil || c.Capacity == 0 || c.Deleting || p.misclassed(m) {
 		return false
 	}
 	want := p.storage.Bytes
 	return c.Bytes < want || (c.Bytes > want && want > c.Capacity)
 }
 
+// misclassed reports whether a member's volume is not of the class that the spec names. Only a Replace task changes that.
+func (p *planner) misclassed(m *member) bool {
+	c, want := m.Claim, p.storage.Class
+	return c != nil && !c.Blank && !c.Deleting && m.ordinal < p.wanted && want != "" && want != DefaultClass && c.Class != want
+}
+
 func (p *planner) growing(m *member) bool {
-	return p.missized(m) || (m.Claim != nil && m.Claim.Capacity > 0 && m.Claim.Capacity < p.storage.Bytes && !m.Claim.Deleting)
+	c := m.Claim
+	return p.missized(m) || c != nil && c.Capacity > 0 && c.Capacity < p.storage.Bytes && !c.Deleting && !p.misclassed(m)
 }
 
 // opener returns the last image that ran on a member's data.

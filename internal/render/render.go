@@ -3,6 +3,8 @@
 package render
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"strings"
 	"unicode"
@@ -29,6 +31,12 @@ type Environment struct {
 	PodDefaults []byte
 	// AssignsUIDs is true where the platform picks a pod's user and groups and refuses others, as OpenShift does.
 	AssignsUIDs bool
+}
+
+// Digest tells environments apart, and gives nothing of them away.
+func (e Environment) Digest() string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%t %s", e.AssignsUIDs, e.PodDefaults))
+	return hex.EncodeToString(sum[:5])
 }
 
 // Rendering is what a spec comes to.

@@ -23,14 +23,18 @@ type Input struct {
 
 	// Operator is this operator's version. Render and Live are its code.
 	Operator string
-	Render   func(v1alpha1.StatefulClusterSpec) (render.Rendering, error)
-	Live     func(setting string) bool
+	// Release tells this operator, with its defaults, from any other.
+	Release string
+	Render  func(v1alpha1.StatefulClusterSpec) (render.Rendering, error)
+	Live    func(setting string) bool
 }
 
 // Decision is what the freeze makes of an Input.
 type Decision struct {
 	// Next is the entry to append, if any.
 	Next *Entry
+	// Unasked is the entry that operatorChanges: Apply calls for, where there is no Next. The fleet may have to try it first.
+	Unasked *Entry
 	// Invalid is why the spec cannot be rendered.
 	Invalid error
 	// Held is what this operator would change in the head's revision, if anything.
@@ -68,7 +72,7 @@ func Decide(in Input) Decision {
 		decision.Next = in.advance(today, decision.Held)
 	}
 	if decision.Next == nil && err == nil {
-		decision.Ignored = in.ignored(head, decision.Held)
+		decision.Ignored, decision.Unasked = in.ignored(head, decision.Held), in.unasked(today)
 	}
 	return decision
 }
@@ -121,23 +125,22 @@ func (in Input) advance(today render.Rendering, held *Held) *Entry {
 	}
 	switch {
 	case len(restarts) > 0:
-		in.change(next, RestartRequested, New(today.Content, head.Revision.Restarts+1, in.Spec))
-		next.Failure, next.Requested, next.Reverted = nil, true, false
+		in.restart(next, today)
 	case len(applyHeld) > 0:
 		in.applyHeld(next, today)
 		next.Requested = true
-	case in.appliesUnasked(next, today):
-		in.applyHeld(next, today)
 	case next.rolledBack() && len(leafChanges(next.Revision.Content, today.Content)) == 0:
 		next.Failure = nil // the operator no longer renders what failed
 	case !edited:
 		return nil
 	}
 	next.use(slices.Concat(restarts, applyHeld), in.Requests)
-	if head.Completed == head.Sequence && next.Revision.ID == head.Revision.ID {
-		next.Completed, next.Requested = next.Sequence, false
-	}
-	return next
+	return in.Log.finish(next)
+}
+
+func (in Input) restart(next *Entry, today render.Rendering) {
+	in.change(next, RestartRequested, New(today.Content, in.Log.Head().Revision.Restarts+1, in.Spec))
+	next.Failure, next.Requested, next.Reverted = nil, true, false
 }
 
 // applyEdit moves next to the revision that the user's edit asks for, if it asks for one.
@@ -160,6 +163,7 @@ func (in Input) applyEdit(next *Entry, today render.Rendering) {
 		next.Failure = next.Failure.withSurroundingsOf(in.Spec)
 	} else if completed := in.undoneTo(today); completed != nil {
 		in.change(next, SpecReverted, completed.Revision)
+		next.Trial.end("")
 		return
 	}
 	if content, changed := in.carriedOut(touched, deployed, today.Content); changed {
@@ -189,16 +193,22 @@ func (in Input) applyHeld(next *Entry, today render.Rendering) {
 	in.change(next, HeldApplied, New(today.Content, next.Revision.Restarts, next.basis()))
 }
 
-// appliesUnasked reports whether operatorChanges: Apply calls for today's rendering.
-func (in Input) appliesUnasked(next *Entry, today render.Rendering) bool {
-	if in.Spec.Rollout.OperatorChanges != v1alpha1.Apply || len(leafChanges(next.Revision.Content, today.Content)) == 0 {
-		return false
+// unasked returns the entry with today's rendering, if operatorChanges: Apply calls for that.
+func (in Input) unasked(today render.Rendering) *Entry {
+	head := in.Log.Head()
+	if in.Spec.Rollout.OperatorChanges != v1alpha1.Apply || len(leafChanges(head.Revision.Content, today.Content)) == 0 {
+		return nil
 	}
-	if next.Failure == nil {
-		return true
+	if head.Failure != nil {
+		userEditFailed := head.Halted() || len(in.editSince(head.basis(), today)) > 0
+		if userEditFailed || head.Failure.Pods == podDigest(today.Content) {
+			return nil
+		}
 	}
-	userEditFailed := next.Halted() || len(in.editSince(next.basis(), today)) > 0
-	return !userEditFailed && next.Failure.Pods != podDigest(today.Content)
+	next := in.Log.next(HeldApplied)
+	in.applyHeld(next, today)
+	next.Trial = Trial{Release: in.Release, Outcome: Begun}
+	return next
 }
 
 func (in Input) change(next *Entry, cause Cause, target Revision) {

@@ -1,6 +1,7 @@
 package revision_test
 
 import (
+	"cmp"
 	"fmt"
 	"testing"
 
@@ -87,15 +88,17 @@ func (c *cluster) ask(requests revision.Requests) {
 	c.settle()
 }
 
-// settle appends what is decided. It takes two entries at most, and each survives being stored.
+// settle appends what is decided. It takes three entries at most, and each survives being stored.
 func (c *cluster) settle() {
-	for range 3 {
-		if c.decision = revision.Decide(c.Input); c.decision.Next == nil {
+	for range 4 {
+		c.decision = revision.Decide(c.Input)
+		next := cmp.Or(c.decision.Next, c.decision.Unasked)
+		if next == nil {
 			return
 		}
-		c.append(c.decision.Next)
+		c.append(next)
 	}
-	c.Expect(c.decision.Next).To(BeNil())
+	c.Expect(cmp.Or(c.decision.Next, c.decision.Unasked)).To(BeNil())
 }
 
 func (c *cluster) append(entry *revision.Entry) {
@@ -212,7 +215,7 @@ func TestUndoingAnEditKeepsARestartThatWasAskedFor(t *testing.T) {
 	c.edit(`config: {databases: 4}`)
 	c.replace(spec)
 
-	c.Expect(revision.SamePods(c.target(), completed)).To(BeFalse())
+	c.Expect(revision.SameFrame(c.target(), completed)).To(BeFalse())
 	c.Expect(c.setting("databases")).To(BeEmpty())
 }
 

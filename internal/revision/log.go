@@ -47,6 +47,10 @@ type Entry struct {
 	// Reverted is true while the rollout leads back to the completed image from another.
 	Reverted bool     `json:"reverted,omitempty"`
 	Failure  *Failure `json:"failure,omitempty"`
+	// Trial is of the last operator change that was applied unasked.
+	Trial Trial `json:"trial,omitzero"`
+	// Tasks are those that were started last. They run until their own status says otherwise.
+	Tasks []Task `json:"tasks,omitempty"`
 
 	// Foreign is true for an entry of a newer operator, which this one has read only in part.
 	Foreign bool `json:"-"`
@@ -64,6 +68,7 @@ const (
 	SpecReverted     Cause = "SpecReverted"
 	RestartRequested Cause = "RestartRequested"
 	HeldApplied      Cause = "HeldChangesApplied"
+	TaskStarted      Cause = "TaskStarted"
 	Completed        Cause = "RolloutCompleted"
 	RolledBack       Cause = "RolledBack"
 	Halted           Cause = "Halted"
@@ -77,6 +82,36 @@ type Failure struct {
 	Message string `json:"message"`
 	// RolledBackTo is the spec behind the revision that replaced it. It is nil if the rollout halted.
 	RolledBackTo *v1alpha1.StatefulClusterSpec `json:"rolledBackTo,omitempty"`
+}
+
+// Trial is what one cluster can tell the rest of the fleet about an operator change.
+type Trial struct {
+	Release string  `json:"release,omitempty"`
+	Outcome Outcome `json:"outcome,omitempty"`
+}
+
+// Outcome is how a trial stands. It is empty for one that tells nothing.
+type Outcome string
+
+// The outcomes.
+const (
+	Begun  Outcome = "Begun"
+	Passed Outcome = "Passed"
+	Failed Outcome = "Failed"
+)
+
+func (t *Trial) end(outcome Outcome) {
+	if t.Outcome == Begun {
+		t.Outcome = outcome
+	}
+}
+
+// Outcome returns how the cluster has fared with a release.
+func (e *Entry) Outcome(release string) Outcome {
+	if e.Trial.Release != release {
+		return ""
+	}
+	return e.Trial.Outcome
 }
 
 // Halted reports whether the entry's own revision has failed, and stays where it got to.
@@ -136,6 +171,14 @@ func (l Log) Find(id ID) *Revision {
 	return nil
 }
 
+// Stamped returns the revision whose config has that stamp, or nil.
+func (l Log) Stamped(stamp engine.Stamp) *Revision {
+	if entry := l.newest(func(e *Entry) bool { return stamp != "" && e.Revision.Content.Config.Stamp() == stamp }); entry != nil {
+		return &entry.Revision
+	}
+	return nil
+}
+
 func (l Log) holding(id ID) *Entry {
 	return l.newest(func(e *Entry) bool { return e.Revision.ID == id })
 }
@@ -164,12 +207,23 @@ func (l Log) next(cause Cause) *Entry {
 	return &entry
 }
 
+// finish returns an entry that is being made. If it starts no rollout, it is as complete as the head.
+func (l Log) finish(entry *Entry) *Entry {
+	if head := l.Head(); head.Completed == head.Sequence && entry.Revision.ID == head.Revision.ID {
+		entry.Completed, entry.Requested = entry.Sequence, false
+	}
+	return entry
+}
+
 // Complete returns the entry which records that every member runs the head's revision in health.
 func (l Log) Complete() *Entry {
 	entry := l.next(Completed)
 	entry.Completed, entry.Requested, entry.Reverted = entry.Sequence, false, false
 	if entry.Halted() {
 		entry.Failure = nil
+	}
+	if entry.Trial.end(Passed); entry.Trial.Outcome == Failed && entry.Failure == nil {
+		entry.Trial = Trial{} // the user has got past it
 	}
 	return entry
 }
@@ -178,6 +232,11 @@ func (l Log) Complete() *Entry {
 func (l Log) Halt(message string) *Entry {
 	entry := l.next(Halted)
 	entry.Failure = &Failure{Revision: entry.Revision.ID, Pods: podDigest(entry.Revision.Content), Message: message}
+	entry.Trial.end(Failed)
+	entry.Tasks = slices.Clone(entry.Tasks)
+	for i := range entry.Tasks {
+		entry.Tasks[i].Failure = message
+	}
 	return entry
 }
 

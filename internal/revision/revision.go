@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 
 	"holdfast.dev/holdfast/api/v1alpha1"
@@ -40,22 +41,22 @@ func New(content engine.Content, restarts int64, spec v1alpha1.StatefulClusterSp
 }
 
 // Image is that of the database.
-func (r *Revision) Image() string {
-	for i := range r.Content.Pod.Spec.Containers {
-		if container := &r.Content.Pod.Spec.Containers[i]; container.Name == v1alpha1.DatabaseContainer {
-			return container.Image
+func (r *Revision) Image() string { return database(&r.Content.Pod).Image }
+
+// database returns the pod's database container, or an empty one that is not in the pod.
+func database(pod *corev1.PodTemplateSpec) *corev1.Container {
+	for i := range pod.Spec.Containers {
+		if container := &pod.Spec.Containers[i]; container.Name == v1alpha1.DatabaseContainer {
+			return container
 		}
 	}
-	return ""
+	return &corev1.Container{}
 }
-
-// SamePods reports whether a pod of one revision can stand for a pod of the other.
-func SamePods(a, b *Revision) bool { return a.Restarts == b.Restarts && SameSpecs(a, b) }
 
 // SameSpecs reports whether the pods of two revisions differ by nothing but a restart request.
 func SameSpecs(a, b *Revision) bool {
 	x, y := &a.Content, &b.Content
-	return a.Image() == b.Image() && x.Config.Separator == y.Config.Separator &&
+	return a.Image() == b.Image() && x.Config.Separator == y.Config.Separator && x.Config.StampLine == y.Config.StampLine &&
 		maps.EqualFunc(x.Config.Settings, y.Config.Settings, slices.Equal) && equality.Semantic.DeepEqual(&x.Pod, &y.Pod)
 }
 

@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -39,7 +40,8 @@ type release struct {
 	// alter makes its renderer differ from today's.
 	alter func(engine.Spec, *engine.Content)
 	// watches is its WATCH_NAMESPACE. Unless it is set, that is the test's namespace.
-	watches *[]string
+	watches     *[]string
+	maxRollouts int
 }
 
 var (
@@ -131,7 +133,7 @@ func (ns *namespace) start(r release) *operator {
 			v1alpha1.Valkey: {Renderer: alteredRenderer{valkey.Valkey, r.alter}, Topology: replicated.Topology{}, Driver: tappedDriver{valkey.Driver{}, o}},
 			v1alpha1.Redis:  {Renderer: valkey.Redis, Topology: replicated.Topology{}, Driver: tappedDriver{valkey.Driver{}, o}},
 		},
-		Environment: render.Environment{PodDefaults: podDefaults}, Version: r.version,
+		Environment: render.Environment{PodDefaults: podDefaults}, Version: r.version, MaxConcurrentRollouts: cmp.Or(r.maxRollouts, 10),
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	o.cancel, o.cache = cancel, manager.GetCache()

@@ -38,6 +38,7 @@ type server struct {
 	pod        types.UID
 	root, data string
 	address    netip.Addr
+	size       *corev1.ResourceRequirements
 
 	starts  int32
 	process *exec.Cmd

@@ -61,6 +61,8 @@ type slot struct {
 	seen []types.UID
 	// neglected pods are not started, restarted, stopped or reported on, as on a node that has lost touch.
 	neglected bool
+	// keepsSize has a running container keep its resources, as when its memory is in use.
+	keepsSize bool
 	// overwritten is a version of the pod that is known to be old, though the cache may still show it.
 	overwritten string
 	server      *server
@@ -179,7 +181,7 @@ func (s *standIn) advance(ctx context.Context, slot *slot, pod *corev1.Pod) (boo
 			return false, nil
 		}
 		return true, s.client.Delete(ctx, pod, client.GracePeriodSeconds(0), client.Preconditions{UID: &pod.UID})
-	case pod.Spec.Containers[0].Resources.Requests.Memory().Cmp(nodeMemory) > 0:
+	case pod.Spec.NodeName == "" && tooBig(pod):
 		pod.Status.Conditions = []corev1.PodCondition{{
 			Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable,
 			Message: "0/1 nodes are available: 1 Insufficient memory.",
@@ -244,7 +246,11 @@ func (s *standIn) run(ctx context.Context, slot *slot, pod *corev1.Pod) error {
 		}
 	}
 	db := slot.server.tend(ctx, pod)
-	ready := corev1.ConditionFalse
+	asked, ready := pod.Spec.Containers[0].Resources, corev1.ConditionFalse
+	if !slot.keepsSize && !tooBig(pod) || slot.server.size == nil {
+		slot.server.size = &asked
+	}
+	db.Resources = slot.server.size
 	if db.Ready {
 		ready = corev1.ConditionTrue
 	}
@@ -255,6 +261,11 @@ func (s *standIn) run(ctx context.Context, slot *slot, pod *corev1.Pod) error {
 	pod.Status.PodIP = slot.server.address.String()
 	pod.Status.ContainerStatuses = []corev1.ContainerStatus{db}
 	pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionTrue}, {Type: corev1.PodReady, Status: ready}}
+	if tooBig(pod) {
+		pod.Status.Conditions = append(pod.Status.Conditions, corev1.PodCondition{
+			Type: corev1.PodResizePending, Status: corev1.ConditionTrue, Reason: corev1.PodReasonInfeasible,
+		})
+	}
 	return nil
 }
 
@@ -263,6 +274,10 @@ func (s *standIn) nextAddress() netip.Addr {
 	defer s.lock.Unlock()
 	s.address = s.address.Next()
 	return s.address
+}
+
+func tooBig(pod *corev1.Pod) bool {
+	return pod.Spec.Containers[0].Resources.Requests.Memory().Cmp(nodeMemory) > 0
 }
 
 func isReady(pod *corev1.Pod) bool {

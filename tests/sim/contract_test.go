@@ -113,6 +113,18 @@ var contract = []struct {
 		s.Expect(s.do(engine.Fence{Member: a})).To(Succeed())
 		s.Expect(s.write(a)).To(BeTrue())
 	}},
+	{"a server takes settings and their stamp together or not at all, and forgets both when it restarts", Ephemeral, func(s *subject) {
+		s.start(a, true)
+		fromFile := s.observe(a).Stamp
+		s.Expect(fromFile).NotTo(BeEmpty())
+		s.Expect(s.do(engine.Configure{Member: a, Stamp: "1", Settings: map[string][]string{"hz": {"20"}}})).To(Succeed())
+		s.comesTo(a, "Stamp", engine.Stamp("1"))
+		s.Expect(s.do(engine.Configure{Member: a, Stamp: "2", Settings: map[string][]string{"hz": {"20 crashes"}}})).To(MatchError(engine.ErrRefused))
+		s.comesTo(a, "Stamp", engine.Stamp("1"), "Memory", BeNumerically(">", 0))
+		s.kill(a)
+		s.start(a, true)
+		s.comesTo(a, "Stamp", fromFile)
+	}},
 	{"a deposed primary keeps its place when parked, and loses its own writes when it follows", Journal, func(s *subject) {
 		s.form(b)
 		s.promote(b)
@@ -192,7 +204,7 @@ func (m *model) start(id engine.ID, lone bool) {
 	if m.host(id) == nil {
 		m.hosts = append(m.hosts, &host{id: id, disk: &disk{}})
 	}
-	m.database.start(m.host(id), lone)
+	m.database.start(m.host(id), engine.Config{StampLine: engine.StampPlaceholder}, lone)
 	m.step(m.host(id))
 }
 

@@ -3,6 +3,7 @@ package sim
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"strconv"
 	"time"
 
@@ -66,6 +67,8 @@ type host struct {
 // server is a model of one Valkey process. The contract test holds it to the real thing.
 type server struct {
 	process string
+	config  engine.Config
+	stamp   engine.Stamp
 	data    *write
 	// history is the line that it is on, and parent the line that it was on before. placed is false where its offset is lost.
 	history, parent string
@@ -103,8 +106,9 @@ func (d *database) host(id engine.ID) *host {
 	return nil
 }
 
-func (d *database) start(h *host, lone bool) {
+func (d *database) start(h *host, config engine.Config, lone bool) {
 	s := &server{process: d.newName(), history: d.newName(), primary: lone, placed: lone, data: h.disk.data, loading: h.disk.data != nil}
+	s.config, s.stamp = config, config.Stamp()
 	if h.disk.history != "" && !lone {
 		s.history, s.placed = h.disk.history, true
 	}
@@ -227,7 +231,7 @@ func (d *database) observe(h *host) engine.Server {
 	}
 	s := h.server
 	seen := engine.Server{
-		Contact: engine.Answered, Process: s.process, Primary: s.primary, Fenced: s.fenced, Isolated: s.fenced && d.isolated(h),
+		Contact: engine.Answered, Process: s.process, Stamp: s.stamp, Memory: dataMemory, Primary: s.primary, Fenced: s.fenced, Isolated: s.fenced && d.isolated(h),
 		Loading: s.loading, Keys: s.data.len(), History: s.history, Journaled: d.persistence == Journal,
 		SteppedDown: h.disk.steppedDown && !s.primary, Linked: s.source != nil, Streamed: s.streamed,
 	}
@@ -281,11 +285,26 @@ func (d *database) do(op engine.Op, at func(engine.ID) *host) error {
 			s.fenced = op.On
 			return nil
 		})
+	case engine.Configure:
+		return reach(op.Member, func(_ *host, s *server) error { return s.configure(op) })
 	case engine.Disconnect:
 		return reach(op.Member, func(*host, *server) error { return nil })
 	default:
 		return fmt.Errorf("the model cannot %s", op)
 	}
+}
+
+func (s *server) configure(op engine.Configure) error {
+	settings := map[string][]string{}
+	maps.Copy(settings, s.config.Settings)
+	for name, values := range op.Settings {
+		if flawIn(values...) != sound {
+			return engine.ErrRefused
+		}
+		settings[name] = values
+	}
+	s.config.Settings, s.stamp = settings, op.Stamp
+	return nil
 }
 
 func (d *database) promote(s *server) {

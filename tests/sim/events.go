@@ -1,11 +1,13 @@
 package sim
 
 import (
+	"cmp"
 	"fmt"
-	"maps"
+	"slices"
 	"time"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"holdfast.dev/holdfast/api/v1alpha1"
@@ -19,6 +21,13 @@ type Kind string
 const (
 	Edit        Kind = "edit a setting"
 	BadEdit     Kind = "make a bad edit"
+	LiveEdit    Kind = "edit a live setting"
+	BadLiveEdit Kind = "give a live setting a value that the server refuses"
+	Resize      Kind = "change the memory limit"
+	Task        Kind = "create a task:"
+	Soak        Kind = "set or remove a soak"
+	Windows     Kind = "set or remove a window"
+	FleetFull   Kind = "fill or free the fleet's slots"
 	NewImage    Kind = "change the image"
 	BrokenImage Kind = "change to an image that crashes"
 	Revert      Kind = "revert to the last completed spec"
@@ -62,6 +71,11 @@ func (e Event) String() string {
 		return fmt.Sprintf("%s: %s", e.Kind, e.flaw())
 	case Scale:
 		return fmt.Sprintf("scale to %d", e.N+1)
+	case Resize:
+		return fmt.Sprintf("%s to %d", e.Kind, e.limit())
+	case Task:
+		spec := e.task()
+		return fmt.Sprintf("%s %s %s, ignoreWindows %t", e.Kind, spec.Action, spec.Member, spec.IgnoreWindows)
 	case KillOperator:
 		return fmt.Sprintf("%s %d", e.Kind, e.N)
 	case Drain, DeletePod, Unreadable, Slow, KillServer, CutNode, KillNode:
@@ -74,6 +88,31 @@ func (e Event) String() string {
 func (e Event) flaw() flaw {
 	return [maxMembers]flaw{tooBig, noSuchImage, crashes, neverReady, refused}[e.N]
 }
+
+// limit may be too low for the data, or too high for a node.
+func (e Event) limit() int64 {
+	return [maxMembers]int64{2 * firstLimit, firstLimit / 2, firstLimit, dataMemory, 2 * nodeMemory}[e.N]
+}
+
+// taskKinds is how many values of N make different tasks.
+const taskKinds = 2 * 6 * maxMembers
+
+func (e Event) task() v1alpha1.StatefulTaskSpec {
+	member := fmt.Sprint("db-", e.N/12)
+	spec := [6]v1alpha1.StatefulTaskSpec{
+		{Action: v1alpha1.Replace, Member: member}, {Action: v1alpha1.Replace, Member: "db-0"},
+		{Action: v1alpha1.Switchover, Member: member}, {Action: v1alpha1.Switchover},
+		{Action: v1alpha1.Restart}, {Action: v1alpha1.ApplyHeld},
+	}[e.N%6]
+	spec.IgnoreWindows = e.N/6%2 == 1
+	return spec
+}
+
+// The window is open for the first half of each minute.
+const (
+	soakTime   = 6 * time.Second
+	windowTime = 30 * time.Second
+)
 
 func (w *World) happen(e Event) {
 	if w.trace != nil {
@@ -89,33 +128,62 @@ func (w *World) happen(e Event) {
 // version returns a value that has not been used, and sorts after all that have.
 func (w *World) version() string { return fmt.Sprintf("%03d", w.cluster.Generation+1) }
 
-func (w *World) editPods(image, value string) {
+// editPods edits the image, the setting and the knob, each unless its value is empty.
+func (w *World) editPods(image, forSetting, forKnob string, limit int64) {
 	w.promises.asks++
+	w.promises.mayRestart = w.promises.mayRestart || image+forSetting != "" || limit > nodeMemory
 	w.editSpec(func(spec *v1alpha1.StatefulClusterSpec) {
-		spec.Image, spec.Config = image, maps.Clone(spec.Config)
-		spec.Config[setting] = apiextensionsv1.JSON{Raw: []byte(value)}
+		spec.Image, spec.Resources = cmp.Or(image, spec.Image), memoryLimit(cmp.Or(limit, limitOf(spec)))
+		spec.Config = map[string]apiextensionsv1.JSON{
+			setting: {Raw: []byte(cmp.Or(forSetting, valueOf(spec, setting)))}, knob: {Raw: []byte(cmp.Or(forKnob, valueOf(spec, knob)))},
+		}
 	})
 }
 
 func (w *World) user(e Event) {
 	spec, applies := &w.cluster.Spec, w.cluster.Spec.Rollout.OperatorChanges == v1alpha1.Apply
+	w.promises.mayRestart = w.promises.mayRestart || slices.Contains([]Kind{Restart, ApplyHeld, AutoApply, Task}, e.Kind)
 	switch e.Kind {
 	case Edit:
-		w.editPods(spec.Image, w.version())
+		w.editPods("", w.version(), "", 0)
 	case BadEdit:
 		if value := w.version() + " " + string(e.flaw()); e.flaw() == noSuchImage {
-			w.editPods(value, settingOf(spec))
+			w.editPods(value, "", "", 0)
 		} else {
-			w.editPods(spec.Image, value)
+			w.editPods("", value, "", 0)
 		}
+	case LiveEdit:
+		w.editPods("", "", w.version(), 0)
+	case BadLiveEdit:
+		w.editPods("", "", w.version()+" "+string(crashes), 0)
+	case Resize:
+		w.editPods("", "", "", e.limit())
 	case NewImage:
-		w.editPods(w.version(), settingOf(spec))
+		w.editPods(w.version(), "", "", 0)
 	case BrokenImage:
-		w.editPods(w.version()+" "+string(crashes), settingOf(spec))
+		w.editPods(w.version()+" "+string(crashes), "", "", 0)
 	case Revert:
 		if completed := w.log.Completed(); completed != nil {
-			w.editPods(completed.Revision.Spec.Image, settingOf(&completed.Revision.Spec))
+			was := &completed.Revision.Spec
+			w.editPods(was.Image, valueOf(was, setting), valueOf(was, knob), limitOf(was))
 		}
+	case Task:
+		name := w.db.newName()
+		w.tasks = append(w.tasks, &v1alpha1.StatefulTask{Spec: e.task(), ObjectMeta: metav1.ObjectMeta{
+			Name: "task-" + name, UID: types.UID(name), ResourceVersion: name, CreationTimestamp: metav1.NewTime(w.db.now),
+		}})
+		w.promises.mayReopen = w.promises.mayReopen || e.task().Action == v1alpha1.Restart
+	case Soak:
+		w.editSpec(func(spec *v1alpha1.StatefulClusterSpec) {
+			spec.Rollout.Soak = map[bool]v1alpha1.Duration{true: v1alpha1.Duration(soakTime.String())}[spec.Rollout.Soak == ""]
+		})
+	case Windows:
+		window := v1alpha1.Window{Schedule: "* * * * *", Duration: v1alpha1.Duration(windowTime.String())}
+		w.editSpec(func(spec *v1alpha1.StatefulClusterSpec) {
+			spec.Rollout.Windows = map[bool][]v1alpha1.Window{true: {window}}[spec.Rollout.Windows == nil]
+		})
+	case FleetFull:
+		w.fleetFull = !w.fleetFull
 	case Scale:
 		w.editSpec(func(spec *v1alpha1.StatefulClusterSpec) { spec.Replicas = int32(e.N + 1) }) //nolint:gosec // it is small
 	case Grow:
@@ -157,7 +225,7 @@ func (w *World) user(e Event) {
 
 // restore is modelled for a cluster whose log is not all that knows of an edit or a failure.
 func (w *World) restore() {
-	if head := w.log.Head(); head != nil && head.Completed == head.Sequence && head.Failure == nil && w.set != nil && w.is(v1alpha1.ConditionReady) {
+	if head := w.log.Head(); head != nil && head.Completed == head.Sequence && head.Failure == nil && w.set != nil && w.is(v1alpha1.ConditionReady) && w.tasksFinished() {
 		w.cluster.UID, w.cluster.Status, w.log = types.UID(w.db.newName()), v1alpha1.StatefulClusterStatus{}, nil
 		w.set.Edited = true
 		w.restartOperator(w.operator.version, 0)

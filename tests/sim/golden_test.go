@@ -16,14 +16,17 @@ var update = flag.Bool("update", false, "rewrite the golden traces")
 func TestGoldenTraces(t *testing.T) {
 	const s = time.Second
 	for name, events := range map[string][]Event{
-		"upgrade-then-restart":  {{Kind: Upgrade, Then: 3 * s}, {Kind: Scale, N: 3, Then: 6 * s}, {Kind: Restart}},
-		"edit-that-cannot-run":  {{Kind: BadEdit, N: 0}},
-		"image-that-crashes":    {{Kind: BrokenImage, Then: 25 * s}, {Kind: Revert}},
-		"primary-cut-off":       {{Kind: CutNode, N: 0, Then: 15 * s}},
-		"primary-killed":        {{Kind: KillServer, N: 0}},
-		"operator-cannot-reach": {{Kind: Unreadable, N: 0, Then: 15 * s}},
-		"primary-drained":       {{Kind: Drain, N: 0}},
-		"shrunk-while-stopped":  {{Kind: Drain, N: 0, Then: 9 * s}, {Kind: Stop, Then: 6 * s}, {Kind: Scale, N: 0, Then: s}},
+		"upgrade-then-restart":           {{Kind: Upgrade, Then: 3 * s}, {Kind: Scale, N: 3, Then: 6 * s}, {Kind: Restart}},
+		"edit-that-cannot-run":           {{Kind: BadEdit, N: 0}},
+		"image-that-crashes":             {{Kind: BrokenImage, Then: 25 * s}, {Kind: Revert}},
+		"memory-up-then-refused-setting": {{Kind: Resize, N: 0, Then: 9 * s}, {Kind: BadLiveEdit}},
+		"soak-then-window":               {{Kind: Soak}, {Kind: Windows, Then: 15 * s}, {Kind: Edit}},
+		"primary-replaced":               {{Kind: Task, N: 1}},
+		"primary-cut-off":                {{Kind: CutNode, N: 0, Then: 15 * s}},
+		"primary-killed":                 {{Kind: KillServer, N: 0}},
+		"operator-cannot-reach":          {{Kind: Unreadable, N: 0, Then: 15 * s}},
+		"primary-drained":                {{Kind: Drain, N: 0}},
+		"shrunk-while-stopped":           {{Kind: Drain, N: 0, Then: 9 * s}, {Kind: Stop, Then: 6 * s}, {Kind: Scale, N: 0, Then: s}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g, path := NewWithT(t), filepath.Join("testdata", name+".txt")

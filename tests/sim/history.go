@@ -26,20 +26,26 @@ var (
 	planned = []Kind{
 		Edit, Edit, BadEdit, NewImage, BrokenImage, Revert, Scale, Scale, Grow, Restart, ApplyHeld, AutoApply, Pause, Stop,
 		Upgrade, Upgrade, DeleteSet, Restore, Drain, Drain, DeletePod, KillOperator, KillOperator, StalePlan, StalePlan, StaleResource,
+		LiveEdit, LiveEdit, BadLiveEdit, Resize, Resize, Resize, Task, Task, Task, Task, Soak, Windows, FleetFull,
 	}
+	// live restarts no pod, unless a limit is too high for the nodes.
+	live   = []Kind{LiveEdit, LiveEdit, BadLiveEdit, Resize, Resize, Resize, Scale, Pause, Upgrade, KillOperator, StalePlan, KillServer, Soak, Windows}
 	faults = []Kind{Unreadable, Slow, KillServer, KillServer, KillServer, CutNode, CutNode, KillNode, Mend, Mend, Mend}
+	faulty = slices.Concat(planned, faults, faults, faults)
 	pauses = []int{0, 0, 1, 1, 2, 2, 3, 5, 9}
 )
 
-// Random returns the history of a seed. Half have no faults of the database, so that no loss in them can be excused.
+// Random returns the history of a seed. Many have no faults of the database, so that no loss in them can be excused.
 func Random(seed uint64) History {
 	random := rand.New(rand.NewPCG(seed, 0)) //nolint:gosec // a history must repeat
 	h := History{Seed: seed, Replicas: pick(random, []int32{1, 2, 2, 3, 3, 3, 4}), Persistence: pick(random, []Persistence{Journal, Journal, Snapshots, Ephemeral})}
-	kinds := pick(random, [][]Kind{planned, slices.Concat(planned, faults, faults)})
+	kinds := pick(random, [][]Kind{planned, planned, faulty, faulty, live})
 	for range 2 + random.IntN(9) {
 		e := Event{Kind: pick(random, kinds), N: random.IntN(int(h.Replicas)), Then: time.Duration(pick(random, pauses)) * time.Second}
-		if e.Kind == Scale || e.Kind == BadEdit || e.Kind == KillOperator {
+		if e.Kind == Scale || e.Kind == BadEdit || e.Kind == KillOperator || e.Kind == Resize {
 			e.N = random.IntN(maxMembers)
+		} else if e.Kind == Task {
+			e.N = random.IntN(taskKinds * int(h.Replicas) / maxMembers)
 		}
 		h.Events = append(h.Events, e)
 	}
@@ -103,7 +109,13 @@ func (w *World) converge() {
 	if spec.Stopped {
 		w.happen(Event{Kind: Stop})
 	}
-	if flawIn(spec.Image, settingOf(spec)) != sound {
+	if w.fleetFull {
+		w.happen(Event{Kind: FleetFull})
+	}
+	if limitOf(spec) == dataMemory {
+		w.happen(Event{Kind: Resize, N: 2})
+	}
+	if flawOfSpec(spec) != sound {
 		w.expect("stall on a bad spec, and roll back where it may", func() bool {
 			nowhereToGo := w.log.Completed() == nil // the log was lost while there were no pods
 			return w.is(v1alpha1.ConditionStalled) && (nowhereToGo || w.stalledBy(plan.Halted, plan.NeedsReplace) || w.whole() && w.stalledBy(plan.RolledBack))
@@ -111,11 +123,15 @@ func (w *World) converge() {
 		if flawIn(spec.Image) != sound {
 			w.happen(Event{Kind: NewImage})
 		}
-		w.happen(Event{Kind: Edit})
+		if flawIn(valueOf(spec, setting)) != sound {
+			w.happen(Event{Kind: Edit})
+		}
+		w.happen(Event{Kind: LiveEdit})
+		w.happen(Event{Kind: Resize, N: 2})
 	}
 	// A good rollout is stopped too, if faults have held it up for long enough.
 	stopped := func() bool { return w.stalledBy(plan.RolledBack, plan.Halted, plan.NeedsReplace) }
-	w.expect("carry out the spec", func() bool { return w.ready() || stopped() })
+	w.expect("carry out the spec", func() bool { return w.ready() || stopped() && !slices.ContainsFunc(w.tasks, w.mayGoOn) })
 	if stopped() {
 		w.happen(Event{Kind: Restart})
 		w.expect("carry out the spec when asked again", w.ready)
@@ -129,17 +145,28 @@ func (w *World) stalledBy(reasons ...engine.Reason) bool {
 
 // ready reports whether the cluster says that it is, and is.
 func (w *World) ready() bool {
-	if !w.is(v1alpha1.ConditionReady) || !w.whole() || w.operator.decision.Next != nil {
+	if !w.is(v1alpha1.ConditionReady) || !w.whole() || w.operator.decision.Next != nil || w.operator.decision.Unasked != nil || !w.tasksFinished() {
 		return false
 	}
 	spec := &w.cluster.Spec
 	for i := range spec.Replicas {
 		s := &w.seats[i]
-		if s.pod.runs.Image() != spec.Image || s.pod.runs.Content.Config.Settings[setting][0] != settingOf(spec) || s.server().fenced != (spec.Replicas >= 3) {
+		has := s.server().config
+		if s.pod.runs.Image() != spec.Image || s.server().fenced != (spec.Replicas >= 3) || s.pod.limit != limitOf(spec) || s.pod.asked != s.pod.limit ||
+			has.Settings[setting][0] != valueOf(spec, setting) || has.Settings[knob][0] != valueOf(spec, knob) || has.Stamp() != s.pod.runs.Content.Config.Stamp() {
 			return false
 		}
 	}
 	return true
+}
+
+func (w *World) tasksFinished() bool {
+	return !slices.ContainsFunc(w.tasks, func(t *v1alpha1.StatefulTask) bool { return !plan.Finished(&t.Status) })
+}
+
+// mayGoOn reports whether a task may yet bring a stopped rollout back to life.
+func (w *World) mayGoOn(t *v1alpha1.StatefulTask) bool {
+	return !plan.Finished(&t.Status) && t.Status.StartTime != nil
 }
 
 func (w *World) expect(what string, done func() bool) {

@@ -35,10 +35,13 @@ type seat struct {
 
 type pod struct {
 	plan.Pod
-	runs   *revision.Revision
-	host   *host
-	claim  *claim
-	record engine.Record
+	// runs is the revision of its label, and file the one whose config its node has written out.
+	runs, file *revision.Revision
+	// asked is the memory limit in its spec, and limit that of its container.
+	asked, limit int64
+	host         *host
+	claim        *claim
+	record       engine.Record
 	// lastGood is when its readiness probe last passed, and deleted when it began to terminate.
 	lastGood, deleted time.Time
 }
@@ -112,13 +115,14 @@ func (w *World) createPod(s *seat, from *statefulSet) {
 	h := &host{id: s.id, disk: &disk{}, cut: s.down()}
 	if from.Storage != (plan.Storage{}) {
 		if s.claim == nil {
-			s.claim = &claim{Claim: plan.Claim{Storage: from.Storage, Blank: true}}
+			s.claim = &claim{Claim: plan.Claim{UID: types.UID(w.db.newName()), Storage: from.Storage, Blank: true}}
 		}
 		h.disk = &s.claim.disk
 	}
 	s.pod = &pod{runs: from.template, host: h, claim: s.claim, Pod: plan.Pod{
 		Marks: plan.Marks{Revision: from.template.ID, Lone: from.Lone}, UID: types.UID(w.db.newName()), Stuck: true,
 	}}
+	s.pod.file, s.pod.asked, s.pod.limit = from.template, from.template.MemoryLimit(), from.template.MemoryLimit()
 	w.db.hosts = append(w.db.hosts, h)
 }
 
@@ -135,6 +139,12 @@ func (w *World) stepNode(s *seat) {
 		s.claim = nil
 	} else if c != nil && !c.Blank {
 		c.Capacity = max(c.Capacity, c.Bytes)
+	}
+	if p != nil && !s.down() && w.chance(2, 3) {
+		if p.file = p.runs; p.asked <= nodeMemory {
+			p.limit = p.asked
+		}
+		p.Resize = plan.Resize{Unfinished: p.limit != p.asked, NoRoom: p.limit != p.asked}
 	}
 	switch {
 	case p == nil:
@@ -177,7 +187,7 @@ func (w *World) startContainer(s *seat) {
 		return
 	}
 	p.Stuck, p.RunningSince = false, w.db.now
-	w.db.start(p.host, p.Lone && s == &w.seats[0])
+	w.db.start(p.host, p.file.Content.Config, p.Lone && s == &w.seats[0])
 }
 
 func (w *World) endPod(s *seat) {

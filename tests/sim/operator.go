@@ -1,10 +1,13 @@
 package sim
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strconv"
 	"time"
+
+	"k8s.io/apimachinery/pkg/types"
 
 	"holdfast.dev/holdfast/api/v1alpha1"
 	"holdfast.dev/holdfast/internal/engine"
@@ -35,6 +38,8 @@ type operator struct {
 	decision       revision.Decision
 	decided        decisionKey
 	handoverFailed time.Time
+	rebuffs        map[types.UID]plan.Rebuff
+	stake          plan.Stake
 }
 
 type decisionKey struct {
@@ -53,7 +58,7 @@ type pass struct {
 
 func (w *World) restartOperator(version int, downFor time.Duration) {
 	back := w.db.now.Add(downFor)
-	w.operator = operator{version: version, since: back, downUntil: back, writesLeft: -1}
+	w.operator = operator{version: version, since: back, downUntil: back, writesLeft: -1, rebuffs: map[types.UID]plan.Rebuff{}}
 }
 
 func (w *World) stepOperator() {
@@ -86,11 +91,23 @@ func (w *World) observe() *pass {
 	}
 	o.readsStale = false
 	p := &pass{seats: w.seats, set: w.set, snapshot: plan.Snapshot{
-		Now: w.db.now, Operator: plan.Operator{Version: strconv.Itoa(o.version), Since: o.since}, Topology: replicated.Topology{},
-		Cluster: cluster, Log: w.log, Routed: w.routed, HandoverFailed: o.handoverFailed, Decision: w.decide(cluster),
-		Members: make([]plan.Member, maxMembers),
+		Now: w.db.now, Operator: plan.Operator{Since: o.since}, Topology: replicated.Topology{}, Tuning: tuning{},
+		Cluster: cluster, Log: w.log, Routed: w.routed, HandoverFailed: o.handoverFailed, Rebuffs: o.rebuffs,
+		Members: make([]plan.Member, maxMembers), Fleet: plan.Fleet{Slots: 1, Own: o.stake},
 	}}
 	s := &p.snapshot
+	s.Operator.Version, s.Freeze = strconv.Itoa(o.version), w.freeze(cluster)
+	if key := (decisionKey{cluster.Generation, w.log.Head(), w.requests}); key != o.decided || key.head == nil {
+		o.decided, o.decision = key, revision.Decide(s.Freeze)
+	}
+	if s.Decision = o.decision; w.fleetFull {
+		s.Fleet.Restarting = 1
+	}
+	for _, task := range w.tasks {
+		if !plan.Finished(&task.Status) {
+			s.Tasks = append(s.Tasks, new(*task))
+		}
+	}
 	if w.set != nil {
 		s.Set = new(w.set.Set)
 	}
@@ -101,6 +118,7 @@ func (w *World) observe() *pass {
 		s.Members[i] = w.member(&w.seats[i])
 	}
 	p.Plan = plan.Next(s)
+	o.stake = p.Stake
 	return p
 }
 
@@ -122,24 +140,24 @@ func (w *World) member(s *seat) plan.Member {
 	return m
 }
 
-func (w *World) decide(cluster *v1alpha1.StatefulCluster) revision.Decision {
-	o := &w.operator
-	if key := (decisionKey{cluster.Generation, w.log.Head(), w.requests}); key != o.decided || key.head == nil {
-		in := revision.Input{
-			Cluster: cluster.UID, Generation: cluster.Generation, Spec: cluster.Spec, Requests: w.requests, Log: w.log,
-			Operator: strconv.Itoa(o.version), Render: renderer(o.version), Live: func(string) bool { return false },
-		}
-		if w.set != nil && key.head == nil {
-			in.Running = append(in.Running, *w.set.template)
-		}
-		for _, s := range w.seats {
-			if s.pod != nil && !s.pod.Terminating && key.head == nil {
-				in.Running = append(in.Running, *s.pod.runs)
-			}
-		}
-		o.decided, o.decision = key, revision.Decide(in)
+func (w *World) freeze(cluster *v1alpha1.StatefulCluster) revision.Input {
+	version := strconv.Itoa(w.operator.version)
+	in := revision.Input{
+		Cluster: cluster.UID, Generation: cluster.Generation, Spec: cluster.Spec, Requests: w.requests, Log: w.log,
+		Operator: version, Release: version, Render: renderer(w.operator.version), Live: tuning{}.Live,
 	}
-	return o.decision
+	if len(w.log) > 0 {
+		return in
+	}
+	if w.set != nil {
+		in.Running = append(in.Running, *w.set.template)
+	}
+	for _, s := range w.seats {
+		if s.pod != nil && !s.pod.Terminating {
+			in.Running = append(in.Running, *s.pod.runs)
+		}
+	}
+	return in
 }
 
 // act reports whether another pass should follow at once.
@@ -164,11 +182,22 @@ func (w *World) act(p *pass) bool {
 	}
 	if p.snapshot.Cluster.Generation == w.cluster.Generation && p.snapshot.Cluster.UID == w.cluster.UID && !plan.Has[plan.Append](p.Actions...) {
 		w.cluster.Status = p.Status
+		w.reportTasks(p)
 		if w.trace != nil {
 			w.trace.status(w.db.now, &p.Status)
 		}
 	}
 	return done
+}
+
+func (w *World) reportTasks(p *pass) {
+	for _, task := range w.tasks {
+		if status, planned := p.Tasks[task.Name]; planned {
+			if task.Status = status; plan.Finished(&status) {
+				w.promises.finishing(w, p, task)
+			}
+		}
+	}
 }
 
 func (w *World) do(p *pass, op engine.Op) error {
@@ -198,18 +227,24 @@ func (w *World) do(p *pass, op engine.Op) error {
 	case engine.Route:
 		w.promises.promoting(w, &w.seats[w.ordinal(op.To)])
 		w.routed = op.To
-	case engine.Note, plan.Mark, plan.Evict, plan.Delete, plan.NoteImage, plan.Resize, plan.Discard:
+	case engine.Note, plan.Mark, plan.Evict, plan.Delete, plan.NoteImage, plan.ResizePod, plan.ResizeClaim, plan.Discard:
 		return w.doToMember(p, op)
 	default:
 		if promote, is := op.(engine.Promote); is {
 			w.promises.promoting(w, &w.seats[w.ordinal(promote.Member)])
 		}
-		return w.db.do(op, func(id engine.ID) *host {
+		err := w.db.do(op, func(id engine.ID) *host {
 			if i := w.ordinal(id); i >= 0 && p.seats[i].pod != nil {
 				return p.seats[i].pod.host
 			}
 			return nil
 		})
+		if configure, is := op.(engine.Configure); is && errors.Is(err, engine.ErrRefused) {
+			w.operator.rebuffs[p.seats[w.ordinal(configure.Member)].pod.UID] = plan.Rebuff{
+				Revision: p.snapshot.Log.Head().Revision.ID, Message: err.Error(), Final: true,
+			}
+		}
+		return err
 	}
 	return nil
 }
@@ -242,16 +277,25 @@ func (w *World) doToMember(p *pass, op engine.Op) error {
 	case engine.Note:
 		return set(op.Member, func(s *seat) { *s.record() = op.Record })
 	case plan.Mark:
-		return set(op.Member, func(s *seat) { s.pod.Marks = op.Marks })
+		return set(op.Member, func(s *seat) {
+			s.pod.Marks, s.pod.runs = op.Marks, cmp.Or(p.snapshot.Log.Find(op.Marks.Revision), s.pod.runs)
+		})
+	case plan.ResizePod:
+		return set(op.Member, func(s *seat) {
+			if limit := op.Resources.Limits.Memory().Value(); limit != 0 && limit != s.pod.asked {
+				s.pod.asked, s.pod.Resize = limit, plan.Resize{Unfinished: limit != s.pod.limit}
+			}
+		})
 	case plan.NoteImage:
 		return set(op.Member, func(s *seat) { s.claim.OpenedBy = op.Image })
-	case plan.Resize:
+	case plan.ResizeClaim:
 		return set(op.Member, func(s *seat) { s.claim.Bytes = op.Bytes })
 	case plan.Discard:
 		return on(op.Member, func(s *seat, seen *plan.Member) error {
 			if s.claim.Blank != seen.Claim.Blank {
 				return errConflict
 			}
+			w.promises.discarding(w, s)
 			s.claim.Deleting = true
 			return nil
 		})

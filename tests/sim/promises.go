@@ -3,6 +3,7 @@ package sim
 import (
 	"fmt"
 
+	"holdfast.dev/holdfast/api/v1alpha1"
 	"holdfast.dev/holdfast/internal/engine"
 	"holdfast.dev/holdfast/internal/plan"
 	"holdfast.dev/holdfast/internal/revision"
@@ -17,6 +18,10 @@ type promises struct {
 	asks, answered int
 	// restarted tells which members the operator has restarted since the target last moved.
 	restarted [maxMembers]bool
+	// mayRestart is true once the user has done anything that calls for a restart.
+	mayRestart bool
+	// started names the tasks that the log has started.
+	started []string
 	// mayReopen is true where the user has taken it on themselves to start an old image on newer files.
 	mayReopen bool
 	// provenImage is the newest that every member has run.
@@ -47,12 +52,16 @@ func (p *promises) appending(w *World, entry *revision.Entry) {
 	if entry.Cause == revision.RolledBack && head.Failure != nil && head.Revision.ID == w.log.Completed().Revision.ID {
 		p.breaks(w, "a rollout was stopped twice")
 	}
+	byTask := len(entry.Tasks) > 0 && (len(head.Tasks) == 0 || entry.Tasks[len(entry.Tasks)-1].UID != head.Tasks[len(head.Tasks)-1].UID)
+	if byTask {
+		p.starting(w, entry)
+	}
 	if entry.Cause == revision.Completed {
 		p.provenImage = max(p.provenImage, entry.Revision.Image())
 	}
 	if entry.Revision.ID != head.Revision.ID {
-		named := string(entry.Revision.ID) == w.requests.ApplyHeld
-		if p.restarted = [maxMembers]bool{}; entry.Cause != revision.RolledBack && !named && p.asks == p.answered {
+		named := string(entry.Revision.ID) == w.requests.ApplyHeld || entry.Cause == revision.HeldApplied && entry.Spec.Rollout.OperatorChanges == v1alpha1.Apply
+		if p.restarted = [maxMembers]bool{}; entry.Cause != revision.RolledBack && !named && !byTask && p.asks == p.answered {
 			p.breaks(w, "the target moved to %s (%s) unasked", entry.Revision.ID, entry.Cause)
 		}
 	}
@@ -68,11 +77,13 @@ func (p *promises) removing(w *World) {
 
 // restarting: no needless restart, and none twice.
 func (p *promises) restarting(w *World, s *seat) {
-	if p.removing(w); s.pod.Terminating || !s.pod.Started || (s.claim != nil && s.claim.Deleting) {
+	if p.removing(w); s.pod.Terminating || !s.pod.Started || (s.claim != nil && s.claim.Deleting) || w.replacing(s) {
 		return
 	}
 	i := w.ordinal(s.id)
-	if s.pod.runs.ID == w.log.Head().Revision.ID {
+	if !p.mayRestart && s.server() != nil {
+		p.breaks(w, "%s was restarted for a change that could be made in place", s.id)
+	} else if s.pod.runs.ID == w.log.Head().Revision.ID && s.server() != nil {
 		p.breaks(w, "%s was restarted though it ran the target", s.id)
 	} else if p.restarted[i] {
 		p.breaks(w, "%s was restarted twice for one target", s.id)
@@ -98,6 +109,8 @@ func (p *promises) planned(w *World, pass *pass) {
 				if head := w.log.Head(); op.Shape.Revision == head.Revision.ID && flawOf(&head.Revision) == refused {
 					p.breaks(w, "the StatefulSet got a template whose pods are refused")
 				}
+			case engine.Configure:
+				p.changing(w, pass, &w.seats[w.ordinal(op.Member)])
 			case engine.Promote:
 				if primary := w.primary(); primary != nil && primary.id != op.Member && !p.faulty {
 					p.breaks(w, "%s was promoted while %s served", op.Member, primary.id)
@@ -117,6 +130,12 @@ func (p *promises) takingDown(w *World, pass *pass, s *seat) {
 	head, completed := w.log.Head(), w.log.Completed()
 	if pass.snapshot.Cluster.Spec.Rollout.Paused || head.Halted() {
 		p.breaks(w, "%s was restarted though the rollout stands still", s.id)
+	}
+	if s.pod.Ready && s.server() != nil && completed != nil && s.pod.runs.ID == completed.Revision.ID {
+		p.onTime(w, pass, s)
+		if !w.set.Restarting {
+			p.breaks(w, "%s was restarted without a slot", s.id)
+		}
 	}
 	inStep := s.server() != nil && w.primary() != nil && s.server().source == w.primary().server() && w.db.now.Sub(s.server().heard) < engine.FenceAfter
 	serving := s.pod.Ready && (s.server() == nil || s.server().primary || inStep)

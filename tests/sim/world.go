@@ -6,6 +6,7 @@ package sim
 
 import (
 	"math/rand/v2"
+	"strconv"
 	"time"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -32,6 +33,9 @@ type World struct {
 	set                   *statefulSet
 	seats                 [maxMembers]seat
 	routed                engine.ID
+	tasks                 []*v1alpha1.StatefulTask
+	// fleetFull is true while other clusters want every slot.
+	fleetFull bool
 
 	db database
 	// client is the host that the one writer is connected to.
@@ -48,8 +52,9 @@ func newWorld(h History) *World {
 		ObjectMeta: metav1.ObjectMeta{Name: "db", UID: "first", Generation: 1},
 		Spec: v1alpha1.StatefulClusterSpec{
 			Image: "001", Replicas: h.Replicas, Storage: v1alpha1.Storage{Size: "1Gi"},
-			Config:  map[string]apiextensionsv1.JSON{setting: {Raw: []byte("001")}},
-			Rollout: v1alpha1.Rollout{ProgressDeadline: v1alpha1.Duration(progressDeadline.String())},
+			Config:    map[string]apiextensionsv1.JSON{setting: {Raw: []byte("001")}, knob: {Raw: []byte("001")}},
+			Resources: memoryLimit(firstLimit),
+			Rollout:   v1alpha1.Rollout{ProgressDeadline: v1alpha1.Duration(progressDeadline.String())},
 		},
 	}
 	if h.Persistence == Ephemeral {
@@ -60,6 +65,10 @@ func newWorld(h History) *World {
 	}
 	w.restartOperator(1, 0)
 	return w
+}
+
+func memoryLimit(limit int64) v1alpha1.Resources {
+	return v1alpha1.Resources{Limits: map[string]v1alpha1.Quantity{"memory": v1alpha1.Quantity(strconv.FormatInt(limit, 10))}}
 }
 
 var epoch = time.Date(2027, time.January, 1, 0, 0, 0, 0, time.UTC)
@@ -87,6 +96,7 @@ func (w *World) tick() {
 		w.stepNode(s)
 	}
 	w.promises.afterFaults(w)
+	w.promises.sized(w)
 	w.stepClients()
 	w.stepOperator()
 }

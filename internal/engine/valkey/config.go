@@ -57,7 +57,7 @@ func renderConfig(spec engine.Spec) (engine.Config, error) {
 	}
 	settings := defaults(spec.Ephemeral, maxmemory)
 	maps.Copy(settings, chosen)
-	return engine.Config{Separator: " ", Settings: settings}, nil
+	return engine.Config{Separator: " ", Settings: settings, StampLine: stampSetting + " " + quote(stampPrefix+engine.StampPlaceholder)}, nil
 }
 
 func defaults(ephemeral bool, maxmemory int64) map[string][]string {

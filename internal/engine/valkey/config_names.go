@@ -24,9 +24,6 @@ func canonical(setting string) string { return aliases.Replace(strings.ToLower(s
 // Canonical implements engine.Renderer.
 func (Renderer) Canonical(setting string) string { return canonical(setting) }
 
-// Live implements engine.Renderer. A setting that is unknown here counts as live, as most are.
-func (Renderer) Live(setting string) bool { return !needRestart.match(canonical(setting)) }
-
 // names are canonical names of settings, in which * stands for anything.
 type names []string
 
@@ -35,16 +32,6 @@ func (n names) match(name string) bool {
 		matched, _ := path.Match(pattern, name)
 		return matched
 	})
-}
-
-// needRestart are the settings that a running server of some supported version refuses.
-// The scripts switch appendonly after a restart, since the volume has to record it.
-var needRestart = names{
-	"appendonly", "aclfile", "always-show-logo", "appenddirname", "appendfilename", "*_cpulist", "cluster-config-file",
-	"cluster-databases", "cluster-enabled", "cluster-port", "daemonize", "databases", "dbfilename", "dir", "disable-thp",
-	"enable-*", "hash-seed", "io-threads", "io-threads-do-reads", "loadmodule", "logfile", "mptcp", "pidfile", "port",
-	"rdbchecksum", "rdma-*", "repl-mptcp", "replicaof", "set-proc-title", "socket-mark-id", "supervised", "syslog-*",
-	"tcp-backlog", "unixsocket*",
 }
 
 var ownedSettings = []struct {
@@ -57,6 +44,7 @@ var ownedSettings = []struct {
 		"the operator names the data files, as a server that looks elsewhere starts empty"},
 	{names{"daemonize", "supervised", "pidfile", "logfile"},
 		"the server runs in the foreground and logs to the container's output"},
+	{names{stampSetting}, "it tells the operator which config a server has"},
 	{names{"requirepass", "masterauth", "masteruser", "user", "aclfile"},
 		"the operator manages users and passwords; see spec.auth"},
 	{names{"replicaof", "replica-announce*", "replica-priority"},

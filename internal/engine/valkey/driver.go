@@ -49,6 +49,7 @@ func observe(ctx context.Context, endpoint engine.Endpoint, at engine.Endpoints)
 		return engine.Server{Contact: engine.Silent, Error: steadyText(err)}
 	}
 	server := fields.server(at)
+	server.Adjusting = fields.switchingLog(endpoint.Config)
 	if fields["aof_last_write_status"] == "err" || fields["rdb_last_bgsave_status"] == "err" {
 		// Whether that stops writes depends on the config. PING is refused exactly when they are.
 		if err := c.do(ctx, []any{"PING"}); redis.HasErrorPrefix(err, "MISCONF") {
@@ -87,6 +88,8 @@ func (Driver) Do(ctx context.Context, at engine.Endpoints, op engine.Op) error {
 		return with(op.Member, func(c *conn) error { return c.disconnect(ctx, 0) })
 	case engine.Fence:
 		return with(op.Member, func(c *conn) error { return c.fence(ctx, op.On) })
+	case engine.Configure:
+		return with(op.Member, func(c *conn) error { return c.configure(ctx, op) })
 	default:
 		return fmt.Errorf("a Valkey or Redis server cannot %s", op)
 	}

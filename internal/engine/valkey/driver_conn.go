@@ -3,6 +3,7 @@ package valkey
 import (
 	"context"
 	"errors"
+	"maps"
 	"net"
 	"sync"
 	"time"
@@ -59,9 +60,15 @@ func (c *conn) do(ctx context.Context, commands ...[]any) error {
 	return nil
 }
 
+// info also holds the setting that carries the stamp.
 func (c *conn) info(ctx context.Context) (info, error) {
-	text, err := c.client.Info(ctx, "server", "persistence", "replication", "keyspace").Result()
-	return parseInfo(text), err
+	commands := c.client.Pipeline()
+	text := commands.Info(ctx, "server", "memory", "persistence", "replication", "keyspace")
+	stamp := commands.ConfigGet(ctx, stampSetting)
+	_, err := commands.Exec(ctx)
+	fields := parseInfo(text.Val())
+	maps.Copy(fields, stamp.Val())
+	return fields, err
 }
 
 // requestAck makes a replica report its offset to its primary now, where it would otherwise take up to a second.

@@ -1,0 +1,92 @@
+package plan
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"holdfast.dev/holdfast/api/v1alpha1"
+	"holdfast.dev/holdfast/internal/engine"
+)
+
+var (
+	memberPath = field.NewPath("spec", "member")
+	argsPath   = field.NewPath("spec", "args")
+)
+
+// taskArgs lists the actions, each with the args that it takes.
+var taskArgs = map[v1alpha1.Action][]string{
+	v1alpha1.Restart:    nil,
+	v1alpha1.ApplyHeld:  {v1alpha1.RevisionArg},
+	v1alpha1.Switchover: nil,
+	v1alpha1.Replace:    {v1alpha1.DiscardDataArg},
+}
+
+// objection says why a task fails before it has started.
+func (p *planner) objection(t *task) *engine.Wait {
+	if p.head.Ran(t.Name) {
+		return engine.Waitf(AlreadyRun, "a task named %s has already run on this cluster; to run it again, use a new name", t.Name)
+	}
+	if err := checkTask(&t.Spec); err != nil {
+		return engine.Waitf(InvalidSpec, "%s", err)
+	}
+	if want, pinned := t.Spec.Args[v1alpha1.RevisionArg]; pinned {
+		// Git may apply a task and its annotation together, so what is already the target counts.
+		if held := p.Decision.Held; held != nil && string(want) != string(held.ID) || held == nil && string(want) != string(p.head.Revision.ID) {
+			return engine.Waitf(NotHeld, "%s: revision %.20s is not what the cluster holds now; see its status.held", argsPath.Key(v1alpha1.RevisionArg), want)
+		}
+	}
+	return p.impossible(t)
+}
+
+func checkTask(spec *v1alpha1.StatefulTaskSpec) error {
+	known, supported := taskArgs[spec.Action]
+	if !supported {
+		return field.NotSupported(field.NewPath("spec", "action"), spec.Action, slices.Sorted(maps.Keys(taskArgs)))
+	}
+	for _, name := range slices.Sorted(maps.Keys(spec.Args)) {
+		if !slices.Contains(known, name) {
+			return field.Forbidden(argsPath.Key(fmt.Sprintf("%.40s", name)), fmt.Sprintf("%s takes the args %q", spec.Action, known))
+		}
+	}
+	if value, given := spec.Args[v1alpha1.DiscardDataArg]; given {
+		if _, err := strconv.ParseBool(string(value)); err != nil {
+			return field.Invalid(argsPath.Key(v1alpha1.DiscardDataArg), field.OmitValueType{}, "must be true or false")
+		}
+	}
+	switch {
+	case spec.Action == v1alpha1.Replace && spec.Member == "":
+		return field.Required(memberPath, "name the pod to replace")
+	case spec.Member != "" && (spec.Action == v1alpha1.Restart || spec.Action == v1alpha1.ApplyHeld):
+		return field.Forbidden(memberPath, fmt.Sprintf("%s is for every member; to restart one, evict its pod", spec.Action))
+	default:
+		return nil
+	}
+}
+
+func discardsData(t *task) bool {
+	discards, _ := strconv.ParseBool(string(t.Spec.Args[v1alpha1.DiscardDataArg])) // it is false where it is absent
+	return discards
+}
+
+// impossible says why the cluster, as it is now, cannot do what a task asks.
+func (p *planner) impossible(t *task) *engine.Wait {
+	switch spec := &t.Spec; {
+	case p.head.Spec.Stopped:
+		return engine.Waitf(Stopped, "the cluster is stopped")
+	case spec.Member != "" && p.named(spec.Member) == nil:
+		return engine.Waitf(InvalidSpec, "%s", field.Invalid(memberPath, spec.Member, fmt.Sprintf("must be one of %s to %s", p.members[0].ID, p.members[p.wanted-1].ID)))
+	case p.wanted > 1:
+		return nil
+	case spec.Action == v1alpha1.Switchover && spec.Member == "":
+		return engine.Waitf(NoReplica, "the cluster has no replica to hand over to")
+	case spec.Action == v1alpha1.Replace && !discardsData(t):
+		return engine.Waitf(NoReplica, "%s holds the only copy of the data; add a replica first, or set %s to true to start empty",
+			spec.Member, argsPath.Key(v1alpha1.DiscardDataArg))
+	default:
+		return nil
+	}
+}
