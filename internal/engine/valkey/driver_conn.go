@@ -39,7 +39,7 @@ func dial(ctx context.Context, at engine.Endpoint) (*conn, error) {
 			return first, nil
 		},
 		Username: operatorUser, Password: string(at.Password), Protocol: 2, DisableIdentity: true,
-		PoolSize: 1, MaxRetries: -1, DialerRetries: 1,
+		PoolSize: 1, PipelinePoolSize: -1, MaxRetries: -1, DialerRetries: 1,
 		ReadTimeout: replyTimeout, WriteTimeout: replyTimeout, ContextTimeoutEnabled: true,
 		ReadBufferSize: 4096, WriteBufferSize: 512,
 	})}, nil
