@@ -9,6 +9,10 @@ include config/release.mk
 IMAGE = $(REGISTRY)/holdfast:v$(VERSION)
 CATALOG_TAG := latest
 ARCHES := amd64 arm64
+# PLUGIN_OSES are the systems that the kubectl plugin is built for.
+PLUGIN_OSES := linux darwin
+PLUGIN_HOOK := cmd/kubectl-holdfast/kubectl_complete-holdfast
+PLUGINS = $(foreach os,$(PLUGIN_OSES),$(ARCHES:%=dist/kubectl-holdfast-$(os)-%.tar.gz))
 LDFLAGS = -X main.version=$(VERSION)
 # STAMP is a filter that gives Holdfast's images this registry and version.
 STAMP = sed -E -e 's|[^ ]+/(holdfast[a-z-]*):v[0-9][^ ]*|$(REGISTRY)/\1:v$(VERSION)|'
@@ -20,8 +24,9 @@ WITH_SERVERS = PATH="$$(tests/lab/lab tools):$$PATH"
 help: ## List the targets
 	@grep -hE '^[a-z0-9-]+:.*## ' $(MAKEFILE_LIST) | sed -E 's/:.*## /\t/' | expand -t 14
 
-build: ## Build bin/manager
-	go build -ldflags "$(LDFLAGS)" -o bin/manager ./cmd/manager
+build: ## Build bin/manager and bin/kubectl-holdfast
+	go build -ldflags "$(LDFLAGS)" -o bin/ ./cmd/manager ./cmd/kubectl-holdfast
+	cp $(PLUGIN_HOOK) bin/
 
 generate: bin/controller-gen ## Generate the deep-copy methods
 	bin/controller-gen object paths=./api/...
@@ -45,7 +50,7 @@ catalog: bundle bin/opm ## Put the bundle in the catalog, and validate that
 	tools/channels >catalog/holdfast/package.yaml
 	bin/opm validate catalog/holdfast
 
-dist: bin/kustomize $(ARCHES:%=dist/%/manager) ## Write dist/install.yaml and the operator's image, for use without OLM
+dist: bin/kustomize $(ARCHES:%=dist/%/manager) $(PLUGINS) ## Write the kubectl plugin, and dist/install.yaml and the operator's image for use without OLM
 	bin/kustomize build config/default | $(STAMP) >dist/install.yaml
 	tools/image Dockerfile $(IMAGE) oci-archive:dist/holdfast-image.tar $(ARCHES)
 
@@ -66,6 +71,12 @@ stamp:
 dist/%: FORCE
 	GOOS=linux GOARCH=$(*D) go build -ldflags "-s -w $(LDFLAGS)" -o $@ ./cmd/$(*F)
 FORCE:
+
+# dist/kubectl-holdfast-<system>-<architecture>.tar.gz
+dist/kubectl-holdfast-%.tar.gz: FORCE
+	GOOS=$(word 1,$(subst -, ,$*)) GOARCH=$(word 2,$(subst -, ,$*)) go build -ldflags "-s -w $(LDFLAGS)" -o dist/plugin/$*/ ./cmd/kubectl-holdfast
+	cp $(PLUGIN_HOOK) LICENSE dist/plugin/$*/
+	tar -czf $@ -C dist/plugin/$* kubectl-holdfast $(notdir $(PLUGIN_HOOK)) LICENSE
 
 lint: bin/golangci-lint ## Run the linters, go vet among them
 	bin/golangci-lint run
