@@ -11,7 +11,7 @@ SEED ?= 0
 test-deps: ## Install the servers and Kubernetes programs that the tests run
 	@tests/lab/lab deps
 
-demo: ## Upgrade the operator under a live Valkey, then roll it, on a throw-away Kubernetes
+demo: ## Upgrade the operator under a live Valkey, then resize and roll it, on a throw-away Kubernetes
 	@if docker info >/dev/null 2>&1; then tests/demo/on-kind; else $(MAKE) -s test-deps build bin/demo && $(LAB_WITH) bin/demo; fi
 
 # The lab has no route out, so everything is compiled before it is entered.

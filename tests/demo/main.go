@@ -1,7 +1,9 @@
-// Demo upgrades the operator under a live Valkey, and then rolls it. It fails if either does any harm.
+// Demo upgrades the operator under a live Valkey, gives that more memory, and then rolls it. It fails if any of it does harm.
 package main
 
 import (
+	"bufio"
+	"context"
 	"flag"
 	"fmt"
 	"strings"
@@ -9,7 +11,6 @@ import (
 
 	. "github.com/onsi/gomega"
 
-	"holdfast.dev/holdfast/api/v1alpha1"
 	"holdfast.dev/holdfast/tests/harness"
 )
 
@@ -32,36 +33,63 @@ func demo(ns *harness.Namespace, image string) {
 	step("Create a Valkey cluster, and keep writing to it with a stock go-redis client")
 	cache := ns.NewCluster("cache", "resources: {limits: {memory: 256Mi}}").AwaitReady()
 	pods, history, writer := cache.Pods(), cache.Watch(), cache.StartWriter()
-	show(ns.Kubectl("get", "stc"))
+	holdfast(ns, 0, "status")
 
 	step("Upgrade to %s, which renders pods differently", next.CSV.Name)
 	operator.Upgrade(next)
 	held := cache.AwaitHeld()
-	show(ns.Kubectl("get", "stc"))
-	show("held: " + strings.Join(held.Changes, "\nheld: "))
-	show(fmt.Sprintf("pods restarted: %d", len(history.Restarts())))
-	Expect(history.Restarts()).To(BeEmpty(), "the upgrade should restart nothing")
+	holdfast(ns, 1, "diff", "cache")
+	expectNoRestart(history)
 
-	step("Ask for a restart: kubectl annotate stc cache %s=1", v1alpha1.RestartAnnotation)
-	start := time.Now()
-	cache.Roll(func() {
-		ns.Kubectl("annotate", "stc", "cache", v1alpha1.RestartAnnotation+"=1")
-		for i := range pods {
-			Eventually(func() int { return len(history.Deleted()) }).Should(BeNumerically(">", i))
-			show(fmt.Sprintf("%4.1fs  restarting %s; the primary is %s",
-				time.Since(start).Seconds(), history.Deleted()[i], cache.Primary().Name))
-		}
-	})
+	step("Double the memory limit")
+	before, start := maxmemory(cache), time.Now()
+	cache.Roll(func() { cache.Edit("resources: {limits: {memory: 512Mi}}") })
+	show(fmt.Sprintf("maxmemory: %s -> %s, in %.1f s", before, maxmemory(cache), time.Since(start).Seconds()))
+	expectNoRestart(history)
+	Expect(maxmemory(cache)).NotTo(Equal(before), "maxmemory should follow the limit")
+	Expect(cache.AwaitHeld().Changes).To(Equal(held.Changes), "the edit should release nothing")
+
+	step("Apply what is held")
+	start = time.Now()
+	cache.Roll(func() { holdfast(ns, 0, "apply-held", "cache", "--wait", "--timeout=5m") })
 	took, writes := time.Since(start), writer.Stop()
-	show(ns.Kubectl("get", "stc"))
 
 	step("Result")
 	show(fmt.Sprintf("roll time:          %.1f s", took.Seconds()))
 	show(fmt.Sprintf("longest write gap:  %d ms", writes.LongestGap.Milliseconds()))
 	show(fmt.Sprintf("writes:             %d acknowledged, %d failed, %d lost", writes.Acknowledged, writes.Failed, writes.Lost))
 	Expect(history.Restarts()).To(Equal(harness.OnceEach(pods...)), "each pod should restart once")
-	Expect(cache.Status().Held).To(BeNil(), "the restart should take the held changes along")
+	Expect(cache.Status().Held).To(BeNil(), "nothing should be held any more")
 	Expect(writes).To(And(HaveField("Lost", 0), HaveField("Failed", 0)))
+}
+
+// maxmemory asks the primary itself.
+func maxmemory(cluster *harness.Cluster) string {
+	client := cluster.Client()
+	defer client.Close()
+	info, err := client.InfoMap(context.Background(), "memory").Result()
+	Expect(err).NotTo(HaveOccurred())
+	return info["Memory"]["maxmemory_human"]
+}
+
+func expectNoRestart(history *harness.History) {
+	show(fmt.Sprintf("pods restarted: %d", len(history.Restarts())))
+	Expect(history.Restarts()).To(BeEmpty(), "no pod should restart")
+}
+
+// holdfast runs the plugin through kubectl, and shows its lines as they come.
+func holdfast(ns *harness.Namespace, exitCode int, args ...string) {
+	show("$ kubectl holdfast " + strings.Join(args, " "))
+	cmd := ns.Plugin(args...)
+	output, err := cmd.StdoutPipe()
+	Expect(err).NotTo(HaveOccurred())
+	cmd.Stderr = cmd.Stdout
+	Expect(cmd.Start()).To(Succeed())
+	for lines := bufio.NewScanner(output); lines.Scan(); {
+		show(lines.Text())
+	}
+	_ = cmd.Wait() // the exit code says more
+	Expect(cmd.ProcessState.ExitCode()).To(Equal(exitCode))
 }
 
 func step(format string, args ...any) { fmt.Printf("\n==> "+format+"\n", args...) }

@@ -3,6 +3,8 @@ package harness
 import (
 	"context"
 	"fmt"
+	"os"
+	"os/exec"
 	"strings"
 
 	. "github.com/onsi/gomega"
@@ -47,6 +49,14 @@ func (ns *Namespace) Remove() {
 // Kubectl runs kubectl in the namespace and returns what it printed.
 func (ns *Namespace) Kubectl(args ...string) string {
 	return ns.Kube.Kubectl(append([]string{"--namespace", ns.Name}, args...)...)
+}
+
+// Plugin prepares `kubectl holdfast`, from bin/, to run in the namespace.
+func (ns *Namespace) Plugin(args ...string) *exec.Cmd {
+	// kubectl takes no flag before the name of a plugin.
+	cmd := exec.CommandContext(ns.ctx, "kubectl", append([]string{"holdfast", "--kubeconfig", ns.kubeconfig, "--namespace", ns.Name}, args...)...)
+	cmd.Env = append(os.Environ(), "PATH="+InProject("bin")+":"+os.Getenv("PATH"))
+	return cmd
 }
 
 // Describe returns what is needed to understand a failure: objects, events and logs.

@@ -44,6 +44,8 @@ var (
 	// operatorConfig has the operator's own ClusterRole, and no more.
 	operatorConfig *rest.Config
 	nodes          *standIn
+	// adminKubeconfig is a file, in a folder that lasts as long as the tests.
+	adminKubeconfig string
 )
 
 func TestMain(m *testing.M) {
@@ -81,11 +83,11 @@ func withKubernetes(run func()) error {
 		return err
 	}
 
-	kubeconfig := filepath.Join(dir, "kubeconfig")
-	if err := os.WriteFile(kubeconfig, environment.KubeConfig, 0o600); err != nil {
+	adminKubeconfig = filepath.Join(dir, "kubeconfig")
+	if err := os.WriteFile(adminKubeconfig, environment.KubeConfig, 0o600); err != nil {
 		return err
 	}
-	controllers := exec.CommandContext(ctx, "kube-controller-manager", "--kubeconfig="+kubeconfig,
+	controllers := exec.CommandContext(ctx, "kube-controller-manager", "--kubeconfig="+adminKubeconfig,
 		"--controllers=statefulset,garbagecollector,disruption,pvc-protection",
 		"--leader-elect=false", "--secure-port=0", "--kube-api-qps=1000", "--kube-api-burst=1000")
 	controllers.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
