@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -214,15 +215,16 @@ func (g gitOps) foretold(annotations, spec string) prediction {
 	return p
 }
 
-// changesInPlace matches a resize, and new config for a pod. A new revision label alone changes nothing.
 func changesInPlace(c call) bool {
-	return !c.dryRun && (c.is("PATCH pods/*/resize") || c.is("PATCH pods/*") && strings.Contains(c.body, engine.ConfigAnnotation))
+	return c.writes() && (c.is("PATCH pods/*/resize") || c.is("DO set * on *"))
 }
+
+var cacheMember = regexp.MustCompile(`cache-\d+`)
 
 // podsOf returns those of some members that the operator made a call about, in order.
 func (g gitOps) podsOf(match func(call) bool, among []string) (members []string) {
 	for _, made := range g.calls(match) {
-		if member := strings.Split(made, "/")[1]; slices.Contains(among, member) {
+		if member := cacheMember.FindString(made); slices.Contains(among, member) {
 			members = append(members, member)
 		}
 	}
@@ -383,7 +385,7 @@ func TestPlanSuitsAPipeline(t *testing.T) {
 	g := newGitOps(t, "", "replicas: 1")
 	sh := g.sh
 	// These are the permissions that the manual lists.
-	ci := sh.user("ci", "get,patch,create holdfast.dev/statefulclusters", "get apps/statefulsets", "list apps/controllerrevisions", "list /pods,persistentvolumeclaims")
+	ci := sh.user("ci", "get,patch,create holdfast.dev/statefulclusters", "get apps/statefulsets", "list apps/controllerrevisions", "get,list /pods,persistentvolumeclaims")
 	planned := func(code int, flags, manifests string) string {
 		t.Helper()
 		sh.write("manifests.yaml", manifests)
@@ -401,7 +403,7 @@ func TestPlanSuitsAPipeline(t *testing.T) {
 
 	planned(0, "--restarts-only", live)
 	g.Expect(planned(1, "--restarts-only", rolling)).To(MatchRegexp("would wait: .*paused"))
-	g.Expect(planned(4, "", cacheManifest("", "resources: {limits: {memory: lots}}"))).To(ContainSubstring("spec.resources.limits[memory]"))
+	g.Expect(planned(4, "", cacheManifest("", "resources: {limits: {memory: lots}}"))).To(ContainSubstring("spec.resources.limits.memory"))
 	g.Expect(planned(2, "", cacheManifest("", "replica: 2"))).To(ContainSubstring(`unknown field "spec.replica"`))
 	g.Expect(planned(2, "", live+rolling)).To(ContainSubstring("twice"))
 	g.Expect(planned(2, "--server-side --field-manager=flux", cacheManifest("", "replicas: 2"))).To(ContainSubstring("--force-conflicts"))
