@@ -63,7 +63,7 @@ Status:        RollingOut: cache-1 soaks
 Waits until:   Fri 1 Mar 12:03:00 UTC, in 3m
 Canary:        bbb has been healthy for 2m of 5m
 Revision:      bbb
-Held:          ccc, for 5h; to see it: kubectl holdfast diff cache
+Held:          ccc, for 5h; to see it: kubectl holdfast diff cache -n shop
 Operator:      1.2.0
 
 MEMBER    ROLE      READY   REVISION    WAITING FOR

@@ -58,7 +58,7 @@ func (e *environments) environmentOf(ctx context.Context, k *kube, cluster *v1al
 	if environment, found := e.matching(operator.Defaults); found {
 		return environment, nil
 	}
-	why := "the operator has POD_DEFAULTS that no pod of its shows"
+	why := "the operator has POD_DEFAULTS, and they were not found in its pods"
 	if e.podDefaultsFile != "" {
 		why = "the operator's POD_DEFAULTS are not those in " + e.podDefaultsFile
 	} else if err != nil {

@@ -75,10 +75,28 @@ func explain(err error) error {
 		return errors.New("the API server does not accept your credentials\nLog in again, or check the context.")
 	case lacksPermission(err):
 		return hint(err, "Ask an administrator for that permission. To see those that you have: kubectl auth can-i --list")
+	case apierrors.IsInvalid(err):
+		return invalid(err)
 	case unreachable:
 		return fmt.Errorf("no answer from the API server: %w", failed)
 	}
 	return err
+}
+
+// invalid gives each cause a line, and drops the API server's remark on the rules that it then skipped.
+func invalid(err error) error {
+	var causes []string
+	if status, is := errors.AsType[*apierrors.StatusError](err); is && status.ErrStatus.Details != nil {
+		for _, cause := range status.ErrStatus.Details.Causes {
+			if cause.Field != "" && !strings.Contains(cause.Message, "rules were not checked") {
+				causes = append(causes, strings.TrimPrefix(cause.Field+": ", "<nil>: ")+cause.Message)
+			}
+		}
+	}
+	if len(causes) == 0 {
+		return err
+	}
+	return errors.New(strings.Join(causes, "\n"))
 }
 
 // lacksPermission tells RBAC's refusal from that of an admission policy or a quota.

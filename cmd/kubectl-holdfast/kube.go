@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"k8s.io/client-go/kubernetes/scheme"
-	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"holdfast.dev/holdfast/api/v1alpha1"
@@ -20,6 +19,8 @@ type kube struct {
 	namespace string
 	// namespaceGiven is true where --namespace chose it.
 	namespaceGiven bool
+	// contextFlag is for a command that is suggested. It is empty for the current context.
+	contextFlag string
 }
 
 // connect returns each context that was asked for. It makes no request.
@@ -49,13 +50,14 @@ func (p *plugin) connect() (kubes []*kube, err error) {
 func (p *plugin) connectTo(context string) (*kube, error) {
 	loader, k := p.kubeFlags.ToRawKubeConfigLoader(), &kube{context: context}
 	config, err := loader.ClientConfig()
-	if clientcmd.IsContextNotFound(err) {
-		return nil, hint(err, "To see the contexts: kubectl config get-contexts")
-	} else if err != nil {
+	if err != nil {
 		return nil, err
 	}
 	if k.namespace, k.namespaceGiven, err = loader.Namespace(); err != nil {
 		return nil, err
+	}
+	if name := *p.kubeFlags.Context; name != "" {
+		k.contextFlag = " --context " + name
 	}
 	config.QPS, config.UserAgent, config.WarningHandler = -1, "kubectl-holdfast/"+version, p.console
 	k.WithWatch, err = client.NewWithWatch(config, client.Options{})

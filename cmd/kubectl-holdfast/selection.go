@@ -41,6 +41,15 @@ func (k *kube) target(cluster *v1alpha1.StatefulCluster) target {
 	return target{ref{k.context, cluster.Namespace, cluster.Name}, k, cluster}
 }
 
+// command suggests a command that reaches this very cluster, and no namesake elsewhere.
+func (t target) command(verb string) string {
+	line := "kubectl holdfast " + verb + " " + t.Name
+	if t.kube.namespaceGiven || t.Namespace != t.kube.namespace {
+		line += " -n " + t.Namespace
+	}
+	return line + t.kube.contextFlag
+}
+
 // selection is the clusters that a command line asks for: by name, by label, or else all.
 type selection struct {
 	names         []string

@@ -102,7 +102,7 @@ func printCluster(out printer, t target, now time.Time) {
 		fact(red, "Available:", "%s (%s) %s", available.Status, available.Reason, available.Message)
 	}
 	if c.Spec.Rollout.Paused {
-		fact(yellow, "Paused:", "no planned change reaches a pod until: kubectl holdfast resume %s", c.Name)
+		fact(yellow, "Paused:", "no planned change reaches a pod until: %s", t.command("resume"))
 	}
 	if until := status.WaitingUntil; until != nil {
 		fact(yellow, "Waits until:", "%s, in %s", until.In(now.Location()).Format("Mon 2 Jan 15:04:05 MST"), age(now, until.Time))
@@ -114,7 +114,7 @@ func printCluster(out printer, t target, now time.Time) {
 		fact(plain, "Revision:", "%s", status.Revision)
 	}
 	if held := status.Held; held != nil {
-		fact(yellow, "Held:", "%s, for %s; to see it: kubectl holdfast diff %s", held.Revision, age(held.Since.Time, now), c.Name)
+		fact(yellow, "Held:", "%s, for %s; to see it: %s", held.Revision, age(held.Since.Time, now), t.command("diff"))
 	}
 	if status.Operator.Version != "" {
 		fact(plain, "Operator:", "%s", status.Operator.Version)

@@ -110,7 +110,7 @@ func (j *job) createTask(ctx context.Context, out printer) error {
 		out.say(yellow, "%s: the held changes of revision %s go along", j, held.Revision)
 	}
 	if j.cluster.Spec.Rollout.Paused {
-		out.say(yellow, "%s: it is paused; to let planned changes go on: kubectl holdfast resume %s", j, j.Name)
+		out.say(yellow, "%s: it is paused; to let planned changes go on: %s", j, j.command("resume"))
 	}
 	return nil
 }

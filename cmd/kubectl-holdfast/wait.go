@@ -16,12 +16,16 @@ import (
 	"holdfast.dev/holdfast/api/v1alpha1"
 )
 
+// linger is how long a job must stand still to be worth a line. Most of its states pass in a moment.
+const linger = 3 * time.Second
+
 // await tells of each step, until every job has ended. Lines are only ever added, so a log reads as the terminal does.
 func await(ctx context.Context, out printer, jobs []*job, updates <-chan update) error {
 	start, byUID := time.Now(), map[types.UID]*follower{}
+	width := slices.Max(each(jobs, func(j *job) int { return len(j.Name + "-0") }))
 	followers := each(jobs, func(j *job) *follower {
-		f := &follower{job: j, out: out, start: start, shown: memberStates(j.cluster)}
-		if j.Namespace != jobs[0].Namespace || j.Namespace != jobs[len(jobs)-1].Namespace {
+		f := &follower{job: j, out: out, start: start, width: width, shown: memberStates(j.cluster)}
+		if jobs[0].Namespace != jobs[len(jobs)-1].Namespace { // they are sorted
 			f.prefix = j.Namespace + "/"
 		}
 		if byUID[j.cluster.UID] = f; j.Task != nil {
@@ -34,13 +38,21 @@ func await(ctx context.Context, out printer, jobs []*job, updates <-chan update)
 		return each(slices.DeleteFunc(slices.Clone(followers), func(f *follower) bool { return !keep(f) }), (*follower).String)
 	}
 	unfinished := func(f *follower) bool { return !f.standing.ended }
-	for slices.ContainsFunc(followers, unfinished) {
+	tellStandings := func(after time.Duration) {
+		for _, f := range followers {
+			f.tellStanding(after)
+		}
+	}
+	for ticks := time.Tick(linger / 6); slices.ContainsFunc(followers, unfinished); {
 		select {
+		case <-ticks:
+			tellStandings(linger)
 		case u := <-updates:
 			if f := byUID[u.object.GetUID()]; f != nil && unfinished(f) {
 				f.see(ctx, u)
 			}
 		case <-ctx.Done():
+			tellStandings(0)
 			return fmt.Errorf("%w\nThe operator goes on with %s. To see how it stands: kubectl holdfast status", whyEnded(ctx), some(those(unfinished)))
 		}
 	}
@@ -79,9 +91,12 @@ type follower struct {
 	out    printer
 	start  time.Time
 	prefix string
-	// standing and shown are what it last told of the job, and of each member.
-	standing standing
-	shown    map[string]string
+	width  int
+	// standing has held since that time, and told is the last one printed.
+	standing, told standing
+	since          time.Time
+	// shown is what was last printed of each member.
+	shown map[string]string
 }
 
 func (f *follower) see(ctx context.Context, u update) {
@@ -120,20 +135,29 @@ func (f *follower) tell() {
 
 func (f *follower) reach(s standing) {
 	if s != f.standing {
-		f.standing = s
+		f.standing, f.since = s, time.Now()
+	}
+	if s.ended {
+		f.tellStanding(0)
+	}
+}
+
+func (f *follower) tellStanding(after time.Duration) {
+	if s := f.standing; s != f.told && time.Since(f.since) >= after {
+		f.told = s
 		f.say(s.style(), f.Name, s.reason+": "+s.message)
 	}
 }
 
 func (f *follower) say(s style, subject, news string) {
-	f.out.say(s, "%6.1fs  %s%-*s  %s", time.Since(f.start).Seconds(), f.prefix, len(f.Name+"-0"), subject, news)
+	f.out.say(s, "%6.1fs  %s%-*s  %s", time.Since(f.start).Seconds(), f.prefix, f.width, subject, news)
 }
 
-// memberStates leaves out whose turn it is, which changes at every step and which the job's own message gives.
+// memberStates leaves out what each waits for, which the job's own message gives if it lasts.
 func memberStates(cluster *v1alpha1.StatefulCluster) map[string]string {
 	states := map[string]string{}
 	for _, m := range cluster.Status.Members {
-		if states[m.Name] = "not ready, waiting for " + m.WaitingFor; m.Ready {
+		if states[m.Name] = "not ready"; m.Ready {
 			states[m.Name] = fmt.Sprintf("ready as %s, on revision %s", m.Role, m.Revision)
 		}
 	}
