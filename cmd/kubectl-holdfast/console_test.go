@@ -42,7 +42,7 @@ func midRollout() target {
 		Status: v1alpha1.StatefulClusterStatus{
 			ObservedGeneration: 2, Revision: "bbb", HealthyMembers: 2, Operator: v1alpha1.Operator{Version: "1.2.0"},
 			Held:         &v1alpha1.Held{Revision: "ccc", Since: ago(5 * time.Hour), IntroducedBy: "1.2.0"},
-			Canary:       &v1alpha1.Canary{Revision: "bbb", HealthySince: ago(2 * time.Minute)},
+			Canary:       &v1alpha1.Canary{Revision: "bbb", HealthySince: new(ago(2 * time.Minute))},
 			WaitingUntil: new(ago(-3 * time.Minute)),
 			Members: []v1alpha1.Member{
 				{Name: "cache-0", Role: v1alpha1.Primary, Revision: "aaa", Ready: true, WaitingFor: "Soak"},
@@ -81,6 +81,13 @@ NAMESPACE   NAME     ENGINE   HEALTHY   UP-TO-DATE   PRIMARY   STATUS           
 shop        cache    Valkey   2/2       1/2          cache-0   RollingOut (3m to go)   ccc (5h)   3d
 shop        edited   Valkey   2/2       1/2          cache-0   Pending                 ccc (5h)   3d
 `))
+}
+
+func TestACanaryThatIsNotHealthyYetHasNoTime(t *testing.T) {
+	s, c := newScreen(), midRollout()
+	c.cluster.Status.Canary.HealthySince = nil
+	printCluster(s.out, c, now)
+	NewWithT(t).Expect(s.shown()).NotTo(ContainSubstring("Canary"))
 }
 
 func TestChangesBecomeADiff(t *testing.T) {

@@ -107,7 +107,7 @@ func printCluster(out printer, t target, now time.Time) {
 	if until := status.WaitingUntil; until != nil {
 		fact(yellow, "Waits until:", "%s, in %s", until.In(now.Location()).Format("Mon 2 Jan 15:04:05 MST"), age(now, until.Time))
 	}
-	if canary := status.Canary; canary != nil && !canary.Passed {
+	if canary := status.Canary; canary != nil && canary.HealthySince != nil && !canary.Passed {
 		fact(yellow, "Canary:", "%s has been healthy for %s of %s", canary.Revision, age(canary.HealthySince.Time, now), c.Spec.Rollout.Soak)
 	}
 	if status.Revision != "" {
