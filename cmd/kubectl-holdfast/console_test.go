@@ -144,7 +144,7 @@ func TestTextFromAClusterCannotDriveTheTerminal(t *testing.T) {
 		s.printFleet(&selection{}, []target{c}, now)
 		printHeld(s.out, []diffItem{{Held: status.Held}}, now)
 		s.HandleWarningHeader(299, "", hostile)
-		s.report(errors.New(hostile))
+		_ = s.report(errors.New(hostile))
 
 		NewWithT(t).Expect(s.String()).NotTo(Satisfy(unprintable))
 	})

@@ -70,9 +70,9 @@ func (c console) report(err error) exitCode {
 func explain(err error) error {
 	switch failed, unreachable := errors.AsType[*url.Error](err); {
 	case meta.IsNoMatchError(err):
-		return errors.New("this Kubernetes does not serve Holdfast's resources\nCheck the context, or install or upgrade Holdfast there.")
+		return hint(errors.New("this Kubernetes does not serve Holdfast's resources"), "Check the context, or install or upgrade Holdfast there.")
 	case apierrors.IsUnauthorized(err):
-		return errors.New("the API server does not accept your credentials\nLog in again, or check the context.")
+		return hint(errors.New("the API server does not accept your credentials"), "Log in again, or check the context.")
 	case lacksPermission(err):
 		return hint(err, "Ask an administrator for that permission. To see those that you have: kubectl auth can-i --list")
 	case apierrors.IsInvalid(err):

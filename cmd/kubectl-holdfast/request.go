@@ -83,7 +83,7 @@ func (r *request) run(ctx context.Context, verb string, args []string, prepare f
 	}
 	if r.timeout > 0 {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, r.timeout)
+		ctx, cancel = context.WithTimeoutCause(ctx, r.timeout, errors.New("--timeout has run out"))
 		defer cancel()
 	}
 	sent, err := r.inTurn(ctx, jobs)
@@ -100,15 +100,14 @@ func (r *request) confirm(ctx context.Context, verb string, jobs []*job) error {
 	if len(jobs) <= 1 || r.yes {
 		return nil
 	}
-	question := fmt.Sprintf("%s %d clusters?", verb, len(jobs))
 	if !r.interactive {
-		return fmt.Errorf("this would act on %d clusters, and there is no terminal to ask in: %s\nTo go ahead, add --yes.",
-			len(jobs), some(each(jobs, (*job).String)))
+		return hint(fmt.Errorf("this would act on %d clusters, and there is no terminal to ask in", len(jobs)),
+			"To go ahead with %s, add --yes.", some(each(jobs, (*job).String)))
 	}
 	for _, j := range jobs {
 		r.err.say(plain, "  %s", j)
 	}
-	if !r.agrees(ctx, question) {
+	if !r.agrees(ctx, fmt.Sprintf("%s %d clusters?", verb, len(jobs))) {
 		r.err.say(plain, "Nothing was done.")
 		return exitError
 	}

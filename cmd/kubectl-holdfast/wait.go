@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -53,20 +52,13 @@ func await(ctx context.Context, out printer, jobs []*job, updates <-chan update)
 			}
 		case <-ctx.Done():
 			tellStandings(0)
-			return fmt.Errorf("%w\nThe operator goes on with %s. To see how it stands: kubectl holdfast status", whyEnded(ctx), some(those(unfinished)))
+			return hint(fmt.Errorf("stopped waiting: %w", context.Cause(ctx)), "The operator goes on with %s.", some(those(unfinished)))
 		}
 	}
 	if failed := those(func(f *follower) bool { return f.standing.failed }); len(failed) > 0 {
 		return exit{fmt.Errorf("it failed for %s", some(failed)), exitFailed}
 	}
 	return nil
-}
-
-func whyEnded(ctx context.Context) error {
-	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		return errors.New("--timeout has run out")
-	}
-	return fmt.Errorf("stopped waiting: %w", context.Cause(ctx))
 }
 
 // standing is how far a job has come.

@@ -234,7 +234,7 @@ func (g gitOps) podsOf(match func(call) bool, among []string) (members []string)
 func (g gitOps) volumeSizes() map[string]string {
 	sizes := map[string]string{}
 	for _, claim := range g.claims() {
-		sizes[claim.Name[strings.Index(claim.Name, g.name):]] = claim.Spec.Resources.Requests.Storage().String()
+		sizes[cacheMember.FindString(claim.Name)] = claim.Spec.Resources.Requests.Storage().String()
 	}
 	return sizes
 }
@@ -418,7 +418,8 @@ func TestThePluginShowsWhatIsHeldAndAppliesIt(t *testing.T) {
 	c.Expect(sh.holdfast(1, "diff")).To(And(MatchRegexp(`\n\+ .*NEW_IN`), Not(ContainSubstring("\x1b"))))
 
 	c.Expect(sh.holdfast(0, "pause cache --wait")).To(ContainSubstring("Paused"))
-	c.Expect(sh.holdfast(5, "apply-held cache --wait --timeout 2s")).To(ContainSubstring("--timeout"))
+	c.Expect(sh.holdfast(0, "apply-held cache")).To(ContainSubstring("it is paused"))
+	c.settle()
 	c.Expect(c.restarts()).To(BeEmpty())
 	c.Expect(sh.holdfast(0, "resume cache --wait")).To(MatchRegexp(fmt.Sprintf(`(?s)cache-1 +not ready.*cache-1 +ready as \w+, on revision %[1]s.*cache-0 +ready as Replica, on revision %[1]s`, held.Revision)))
 	c.Expect(sh.createdTasks()).To(ConsistOf(HaveField("Spec.Args", HaveKeyWithValue(v1alpha1.RevisionArg, BeEquivalentTo(held.Revision)))))
@@ -492,7 +493,7 @@ func TestThePluginHelpsANewUser(t *testing.T) {
 	}
 }
 
-func TestWaitingEndsWhenTheTaskIsDeleted(t *testing.T) {
+func TestWaitingEndsWithADeletedTaskOrATimeout(t *testing.T) {
 	c := setUp(t).newCluster("cache", "replicas: 1").awaitReady()
 	c.operator.stop()
 	sh := c.shell()
@@ -502,4 +503,5 @@ func TestWaitingEndsWhenTheTaskIsDeleted(t *testing.T) {
 	c.delete(&sh.createdTasks()[0])
 
 	c.Expect(wait()).To(And(HaveField("Code", 4), HaveField("Out", ContainSubstring("has been deleted"))))
+	sh.holdfast(5, "restart cache --wait --timeout 1s")
 }
