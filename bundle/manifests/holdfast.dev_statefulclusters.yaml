@@ -274,12 +274,16 @@ spec:
                     description: Passed is true once that has lasted for the whole
                       soak.
                     type: boolean
+                  relapses:
+                    description: Relapses counts the times that such a pod has restarted
+                      or turned unready. The third fails the rollout.
+                    format: int32
+                    type: integer
                   revision:
                     description: Revision is the one on trial.
                     maxLength: 63
                     type: string
                 required:
-                - healthySince
                 - revision
                 type: object
               conditions:

@@ -1,11 +1,14 @@
 package plan_test
 
 import (
+	"fmt"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"holdfast.dev/holdfast/api/v1alpha1"
 	"holdfast.dev/holdfast/internal/engine"
@@ -42,8 +45,8 @@ func atRest() *fixture {
 	for i := range 3 {
 		f.Members = append(f.Members, plan.Member{
 			ID:     plan.MemberID("db", i),
-			Pod:    &plan.Pod{Marks: plan.Marks{Revision: "old", Role: v1alpha1.Replica, Owned: true}, Node: "node", Ready: true, Started: true, RunningSince: now},
-			Claim:  &plan.Claim{Storage: storage, Capacity: gibibyte, OpenedBy: "v1"},
+			Pod:    &plan.Pod{UID: types.UID(fmt.Sprint("pod-", i)), Marks: plan.Marks{Revision: "old", Role: v1alpha1.Replica, Owned: true}, Node: "node", Ready: true, Started: true, RunningSince: now},
+			Claim:  &plan.Claim{UID: types.UID(fmt.Sprint("claim-", i)), Storage: storage, Capacity: gibibyte, OpenedBy: "v1"},
 			Record: engine.Record{Epoch: 1, Standing: engine.InSync},
 			Server: engine.Server{Contact: engine.Answered, Upstream: "db-0", Linked: true, Streamed: true, Fenced: true},
 		})
@@ -108,8 +111,21 @@ func (f *fixture) after(wait time.Duration) {
 	f.Now = f.Now.Add(wait)
 }
 
+// ops returns what is planned once the cluster has taken or given back its slot, which has tests of its own.
 func (f *fixture) ops() []string {
-	var ops []string
+	for _, action := range plan.Next(&f.Snapshot).Actions {
+		if apply, is := action.Ops[len(action.Ops)-1].(plan.ApplySet); is && f.Set != nil {
+			f.Set.Restarting = apply.Shape.Restarting
+		}
+	}
+	ops := f.allOps()
+	for i := range ops {
+		ops[i] = strings.TrimSuffix(ops[i], ", with a slot")
+	}
+	return ops
+}
+
+func (f *fixture) allOps() (ops []string) {
 	for _, action := range plan.Next(&f.Snapshot).Actions {
 		for _, op := range action.Ops {
 			ops = append(ops, op.String())

@@ -29,7 +29,12 @@ func TestWhyAClusterIsStalled(t *testing.T) {
 		{proposing(func(s *spec) { s.Storage.Size = "1e999999999" }), plan.InvalidSpec, "spec.storage.size"},
 		{proposing(func(s *spec) { s.Storage.Size = "10" }), plan.InvalidSpec, "mind the unit"},
 		{proposing(func(s *spec) { s.Storage.Size = "500Mi" }), plan.InvalidSpec, "cannot shrink"},
-		{proposing(func(s *spec) { s.Storage.StorageClassName = new("fast") }), plan.InvalidSpec, "spec.storage.storageClassName"},
+		{func(f *fixture) {
+			f.spec(func(s *spec) { s.Storage.StorageClassName = new("fast") })
+			f.Set.Storage.Class = "fast"
+		}, plan.NeedsReplace, "spec.storage.storageClassName"},
+		{proposing(func(s *spec) { s.Rollout.Soak = "5" }), plan.InvalidSpec, "spec.rollout.soak"},
+		{proposing(func(s *spec) { s.Rollout.Windows = []v1alpha1.Window{{Schedule: "saturdays"}} }), plan.InvalidSpec, "spec.rollout.windows[0].schedule"},
 		{proposing(func(s *spec) { s.Storage.Ephemeral = true }), plan.InvalidSpec, "together with size"},
 		{proposing(func(s *spec) { s.Storage = v1alpha1.Storage{Ephemeral: true} }), plan.InvalidSpec, "spec.storage.ephemeral"},
 		{proposing(func(s *spec) { s.Engine = v1alpha1.Redis }), plan.InvalidSpec, "spec.engine"},

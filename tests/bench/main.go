@@ -1,4 +1,4 @@
-// Bench times rolls, creation and failovers on real pods, and prints a table in Markdown.
+// Bench times resizes, rolls, creation and failovers on real pods, and prints a table in Markdown.
 package main
 
 import (
@@ -40,9 +40,11 @@ func (b *bench) run(name string) {
 	b.add("Floor: three replicas of a bare StatefulSet replaced in turn", "s", floor.Seconds())
 
 	start := time.Now()
-	c := b.ns.NewCluster(name, "").AwaitReady()
+	c := b.ns.NewCluster(name, "resources: {limits: {memory: 256Mi}}").AwaitReady()
 	b.add("Creation, until healthy", "s", time.Since(start).Seconds())
 
+	b.resize(c, floor, "More", "384Mi")
+	b.resize(c, floor, "Less", "256Mi")
 	b.roll(c, floor)
 	b.crash(c, "Primary's process killed", func(primary corev1.Pod) func() {
 		b.ns.Signal(primary, harness.SIGKILL)
@@ -52,6 +54,16 @@ func (b *bench) run(name string) {
 	b.cutOff(c, "Primary's node cut off, with the operator's leader on it", true)
 
 	b.ns.Kubectl("delete", "stc", name, "--cascade=foreground")
+}
+
+func (b *bench) resize(c *harness.Cluster, floor time.Duration, label, limit string) {
+	history, start := c.Watch(), time.Now()
+	defer history.Stop()
+	c.Roll(func() { c.Edit("resources: {limits: {memory: %s}}", limit) })
+	took := time.Since(start)
+	b.add(label+" memory for three pods", "s", took.Seconds())
+	b.add(label+" memory, as a multiple of the floor", "x", took.Seconds()/floor.Seconds())
+	b.add(label+" memory: pods restarted", "", float64(len(history.Restarts())))
 }
 
 func (b *bench) roll(c *harness.Cluster, floor time.Duration) {

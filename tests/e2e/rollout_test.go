@@ -59,7 +59,7 @@ var _ = Describe("A rollout", Label("rollout"), Ordered, func() {
 	})
 
 	It("brings one edit of replicas and memory to every pod, though the operator is killed", func(ctx SpecContext) {
-		old, history, writer := cache.Pods(), cache.Watch(), cache.StartWriter()
+		history, writer := cache.Watch(), cache.StartWriter()
 
 		cache.Edit("{replicas: 4, resources: {limits: {memory: 192Mi}}}")
 		operator.Kill()
@@ -70,7 +70,7 @@ var _ = Describe("A rollout", Label("rollout"), Ordered, func() {
 			DeferCleanup(member.Close)
 			Expect(member.ConfigGet(ctx, "maxmemory").Result()).To(HaveKeyWithValue("maxmemory", strconv.Itoa(128<<20)))
 		}
-		Expect(history.Restarts()).To(Equal(harness.OnceEach(old...)))
+		Expect(history.Restarts()).To(BeEmpty())
 		Expect(writer.Stop()).To(loseAndFailNothing())
 	})
 })

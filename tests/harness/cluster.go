@@ -155,3 +155,16 @@ func (c *Cluster) Crash(pod corev1.Pod) {
 func (c *Cluster) labels() client.MatchingLabels {
 	return client.MatchingLabels{v1alpha1.ClusterLabel: c.Name}
 }
+
+// Run creates a task from its spec in YAML, waits for its result, and returns the condition Complete.
+func (c *Cluster) Run(spec string, args ...any) (complete *metav1.Condition) {
+	task := &v1alpha1.StatefulTask{ObjectMeta: c.ns.meta(c.Name + "-" + rand.String(5)), Spec: v1alpha1.StatefulTaskSpec{Cluster: c.Name}}
+	Expect(yaml.UnmarshalStrict(fmt.Appendf(nil, spec, args...), &task.Spec)).To(Succeed())
+	Expect(c.ns.Create(c.ns.ctx, task)).To(Succeed())
+	c.ns.eventually(func(g Gomega) {
+		status := Fetch(c.ns, task.Name, &v1alpha1.StatefulTask{}).Status
+		complete = meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionComplete)
+		g.Expect(status.CompletionTime).NotTo(BeNil(), "%v", complete)
+	}).Should(Succeed(), "the task %s should end", task.Name)
+	return complete
+}

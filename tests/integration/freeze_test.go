@@ -106,7 +106,7 @@ func TestAnUpgradeThatOnlyAddsUnsetFieldsHoldsNothing(t *testing.T) {
 	}})
 
 	c.settle()
-	c.Expect(c.writes()).To(BeEmpty())
+	c.Expect(c.changes()).To(BeEmpty())
 }
 
 func TestHeldChangesStayHeld(t *testing.T) {

@@ -83,7 +83,7 @@ func TestABadEditTouchesNothingThatRuns(t *testing.T) {
 
 	for _, bad := range append([]struct{ spec, undo, reason, field string }{
 		{"storage: {size: 512Mi}", "storage: {size: 1Gi}", "InvalidSpec", "spec.storage.size"},
-		{"storage: {storageClassName: other}", "storage: {storageClassName: null}", "InvalidSpec", "spec.storage.storageClassName"},
+		{"rollout: {windows: [{schedule: 0 2 * * SAT, duration: 4h, timeZone: Berlin}]}", "rollout: null", "InvalidSpec", "spec.rollout.windows[0].timeZone"},
 		{"storage: {size: null, ephemeral: true}", "storage: {size: 1Gi, ephemeral: null}", "InvalidSpec", "spec.storage.ephemeral"},
 		{"engine: Redis", "engine: Valkey", "InvalidSpec", "spec.engine"},
 	}, badSpecs...) {

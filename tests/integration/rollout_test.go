@@ -30,7 +30,7 @@ func (c *cluster) expectMorePodsAndMemory() {
 		c.Expect(pod.Spec.Containers[0].Resources.Limits.Memory().String()).To(Equal("384Mi"), pod.Name)
 		c.Expect(c.setting(pod.Name, "maxmemory")).To(Equal("268435456"), pod.Name)
 	}
-	c.Expect(c.restarts()).To(Equal(onceEach(2)), "the new pod starts as it should stay")
+	c.Expect(c.restarts()).To(BeEmpty())
 }
 
 func TestOneEditOfReplicasAndMemoryReachesEveryPod(t *testing.T) {
@@ -42,7 +42,7 @@ func TestOneEditOfReplicasAndMemoryReachesEveryPod(t *testing.T) {
 
 		c.killAt(like("POST controllerrevisions"), func() { c.edit(morePodsAndMemory) })
 		c.killAt(like("PUT statefulsets/cache"), func() { c.operator = c.start(v1) })
-		c.killAt(call.removesPod, func() { c.operator = c.start(v1) })
+		c.killAt(like("PATCH pods/*/resize"), func() { c.operator = c.start(v1) })
 		c.operator = c.start(v1)
 
 		c.expectMorePodsAndMemory()
@@ -52,7 +52,9 @@ func TestOneEditOfReplicasAndMemoryReachesEveryPod(t *testing.T) {
 		c := setUp(t).running(before)
 		catchUp := c.operator.lag("pods", "persistentvolumeclaims")
 
-		c.retarget(func() { c.edit(morePodsAndMemory) }).awaitTemplate()
+		c.edit(morePodsAndMemory)
+		c.Eventually(c.pods).Should(HaveLen(3))
+		c.settle()
 		catchUp()
 
 		c.expectMorePodsAndMemory()
@@ -273,7 +275,7 @@ func TestAReplicaThatLoopsOnFullSyncStallsTheRolloutAndIsNamed(t *testing.T) {
 	replica := c.replicas()[0]
 	// The primary takes so long over each key that the replica times out, and asks again.
 	c.Expect(c.dial(c.primary()).ConfigSet(c.ctx, "rdb-key-save-delay", "2000000000").Err()).To(Succeed())
-	c.edit("config: {repl-timeout: 2}, rollout: {progressDeadline: 1h}")
+	c.edit("config: {repl-timeout: 2, databases: 4}, rollout: {progressDeadline: 1h}")
 	c.awaitCause(replica + " is not in sync")
 
 	c.edit("rollout: {progressDeadline: 3s}")

@@ -64,7 +64,7 @@ var configAsTyped = []struct{ typed, line, reported string }{
 	{`latency-tracking-info-percentiles: [50, 99.9]`, `latency-tracking-info-percentiles 50 99.9`, "50 99.9"},
 	{`client-output-buffer-limit: [replica 1Gi 1mb 9, pubsub 0 0 0]`,
 		`client-output-buffer-limit replica 1073741824 1mb 9 pubsub 0 0 0`, "normal 0 0 0 slave 1073741824 1048576 9 pubsub 0 0 0"},
-	{`proc-title-template: "a \"b\" # \\ 'é'\t$c"`, `proc-title-template "a \"b\" # \\ '\xc3\xa9'\x09$c"`, "a \"b\" # \\ 'é'\t$c"},
+	{`ignore-warnings: "a \"b\" # \\ 'é'\t$c"`, `ignore-warnings "a \"b\" # \\ '\xc3\xa9'\x09$c"`, "a \"b\" # \\ 'é'\t$c"},
 }
 
 func TestConfigMeansWhatItsAuthorMeant(t *testing.T) {
@@ -78,7 +78,15 @@ func TestConfigMeansWhatItsAuthorMeant(t *testing.T) {
 				p.Expect(err).NotTo(HaveOccurred())
 				p.Expect(strings.Split(config.File(), "\n")).To(ContainElement(c.line))
 				p.start()
-				p.Expect(p.setting(firstWord(c.line))).To(Equal(c.reported))
+				name := firstWord(c.line)
+				p.Expect(p.setting(name)).To(Equal(c.reported))
+
+				if renderer.Live(name) && name != "appendonly" {
+					running := newStandInPod(t, renderer, "dash")
+					running.start()
+					running.Expect(running.tune(name, config.Settings[name])).To(Succeed())
+					running.Expect(running.setting(name)).To(Equal(c.reported), "set on a running server")
+				}
 			})
 		}
 	}
@@ -177,7 +185,7 @@ func TestServersTakeEveryLiveSettingAndKnowEveryCanonicalName(t *testing.T) {
 			}
 		}
 		p.Expect(renderer.Live("MaxMemory")).To(BeTrue())
-		p.Expect(renderer.Live("AppendOnly")).To(BeFalse())
+		p.Expect(renderer.Live("Databases")).To(BeFalse())
 	}
 }
 
@@ -188,6 +196,7 @@ func FuzzQuoteMakesOneArgument(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		g := NewWithT(t)
 		quoted := quote(text)
+		g.Expect(unquote(quoted + " " + quoted)).To(Equal(text + " " + text))
 		g.Expect(quoted).To(MatchRegexp(`^[ -~]+$`))
 		if quoted == text {
 			g.Expect(strings.ContainsAny(text, ` "'\#`)).To(BeFalse())
@@ -212,6 +221,7 @@ func FuzzAValueNeverBecomesAnotherDirective(f *testing.F) {
 			g.Expect(err.Error()).To(HavePrefix("spec.config["))
 			return
 		}
+		config.StampLine = ""
 		for line := range strings.Lines(config.File()) {
 			directive := firstWord(line)
 			if lines := defaults(false, 0)[directive]; owned(directive) != "" {

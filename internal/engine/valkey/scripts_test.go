@@ -143,14 +143,14 @@ func TestSwitchingAppendonlySurvivesACrashAtEveryStep(t *testing.T) {
 				p.start()
 				p.Expect(p.keys()).To(BeEquivalentTo(keys), "round %d, before %d probes", round, probes)
 				for range probes {
-					p.Expect(p.ready()).NotTo(Succeed())
+					p.Expect(p.ready()).To(Succeed(), "it serves all the while")
 				}
 				p.signal(syscall.SIGKILL)
 			}
 
 			p.configure("appendonly: " + appendonly)
 			p.start()
-			p.Eventually(p.ready).Should(Succeed())
+			p.awaitMode(map[string]string{"yes": "aof", "no": "rdb"}[appendonly])
 			p.Expect(p.setting("appendonly")).To(Equal(appendonly))
 			p.restart(syscall.SIGKILL)
 			p.Expect(p.setting("appendonly")).To(Equal(appendonly))
@@ -169,13 +169,13 @@ func TestAFailedSnapshotKeepsTheLog(t *testing.T) {
 		p.restart(syscall.SIGKILL)
 		// No snapshot can be renamed over a folder.
 		p.Expect(os.Mkdir(p.path("data/dump.rdb"), 0o700)).To(Succeed())
-		p.Expect(p.ready()).NotTo(Succeed())
+		p.Expect(p.ready()).To(Succeed())
 		p.Eventually(p.info).WithArguments("rdb_last_bgsave_status").Should(Equal("err"))
-		p.Expect(p.ready()).NotTo(Succeed())
+		p.Expect(p.ready()).To(Succeed())
 		p.Expect(p.setting("appendonly")).To(Equal("yes"))
 
 		p.Expect(os.Remove(p.path("data/dump.rdb"))).To(Succeed())
-		p.Eventually(p.ready).Should(Succeed())
+		p.awaitMode("rdb")
 		p.restart(syscall.SIGKILL)
 		p.Expect(p.keys()).To(BeEquivalentTo(10))
 	})
@@ -189,7 +189,7 @@ func TestASnapshotPutOnANewVolumeIsLoaded(t *testing.T) {
 		source.signal(syscall.SIGTERM)
 		p.Expect(os.Rename(source.path("data/dump.rdb"), p.path("data/dump.rdb"))).To(Succeed())
 		p.start()
-		p.Eventually(p.ready).Should(Succeed())
+		p.awaitMode("aof")
 		p.fill("more", 5)
 		p.restart(syscall.SIGKILL)
 		p.Expect(p.keys()).To(BeEquivalentTo(15))
