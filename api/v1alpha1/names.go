@@ -49,5 +49,18 @@ const (
 // DatabaseContainer is the name under which a pod template patch finds the database.
 const DatabaseContainer = "db"
 
-// PasswordKey is the key of the password in a Secret.
-const PasswordKey = "password"
+// The keys of Secrets.
+const (
+	// PasswordKey holds a password.
+	PasswordKey = "password"
+	// PreviousPasswordKey holds one that stays valid while clients move.
+	PreviousPasswordKey = "previousPassword"
+	// UsersKey holds an ACL file.
+	UsersKey = "users.acl"
+	// CertificateKey holds the servers' certificate, and then any intermediate ones.
+	CertificateKey = "tls.crt"
+	// PrivateKeyKey holds that certificate's key.
+	PrivateKeyKey = "tls.key"
+	// CAKey holds the certificates that members trust.
+	CAKey = "ca.crt"
+)

@@ -24,6 +24,13 @@ type StatefulClusterStatus struct {
 	// +optional
 	Members []Member `json:"members,omitempty"`
 
+	// Secrets lists the Secrets that every member has taken, each with the version that they have.
+	// +kubebuilder:validation:MaxItems=16
+	// +listType=map
+	// +listMapKey=name
+	// +optional
+	Secrets []SecretVersion `json:"secrets,omitempty"`
+
 	// HealthyMembers counts the members that are ready.
 	// +optional
 	HealthyMembers int32 `json:"healthyMembers"`
@@ -90,6 +97,17 @@ type Held struct {
 	// +kubebuilder:validation:MaxLength=253
 	// +optional
 	OperatorVersion string `json:"operatorVersion,omitempty"`
+}
+
+// SecretVersion is a Secret at one moment.
+type SecretVersion struct {
+	// Name is the Secret's.
+	// +kubebuilder:validation:MaxLength=253
+	Name string `json:"name"`
+
+	// ResourceVersion is its metadata.resourceVersion.
+	// +kubebuilder:validation:MaxLength=253
+	ResourceVersion string `json:"resourceVersion"`
 }
 
 // Member is one database server.

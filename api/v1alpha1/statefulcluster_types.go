@@ -78,6 +78,11 @@ type StatefulClusterSpec struct {
 	// +optional
 	Auth Auth `json:"auth,omitzero"`
 
+	// TLS encrypts every connection: of clients, between members, and of the operator.
+	// Once the cluster has run, it can be added or removed only while the cluster is stopped.
+	// +optional
+	TLS *TLS `json:"tls,omitempty"`
+
 	// PodTemplate is a strategic merge patch for the pods. The database container is named "db".
 	// +kubebuilder:validation:Type=object
 	// +optional
@@ -144,16 +149,35 @@ type Resources struct {
 	Limits map[string]Quantity `json:"limits,omitempty"`
 }
 
-// Auth is the source of the clients' password.
+// Auth is the source of the clients' passwords. A change inside a Secret restarts no pod.
 type Auth struct {
 	// SecretName names your own Secret, with the password under the key "password".
+	// A second one under "previousPassword" is valid too.
 	// +kubebuilder:validation:MaxLength=253
 	// +optional
 	SecretName string `json:"secretName,omitempty"`
 
+	// UsersSecretName names a Secret with more users, as an ACL file under the key "users.acl".
+	// +kubebuilder:validation:MaxLength=253
+	// +optional
+	UsersSecretName string `json:"usersSecretName,omitempty"`
+
 	// Disabled lets clients in with no password.
 	// +optional
 	Disabled bool `json:"disabled,omitempty"`
+}
+
+// TLS is the source of the servers' certificate. A change inside a Secret restarts no pod.
+type TLS struct {
+	// SecretName names a Secret with the keys "tls.crt", "tls.key" and "ca.crt", as cert-manager writes it.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=253
+	SecretName string `json:"secretName"`
+
+	// CASecretName names a Secret whose "ca.crt" is used in place of that one.
+	// +kubebuilder:validation:MaxLength=253
+	// +optional
+	CASecretName string `json:"caSecretName,omitempty"`
 }
 
 // NetworkPolicy limits who may connect. Members and the operator always may.

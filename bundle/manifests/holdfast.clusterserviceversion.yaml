@@ -169,11 +169,30 @@ spec:
         path: auth.secretName
         x-descriptors:
         - urn:alm:descriptor:io.kubernetes:Secret
+      - description: A Secret with more users, as an ACL file under the key "users.acl".
+        displayName: Users Secret
+        path: auth.usersSecretName
+        x-descriptors:
+        - urn:alm:descriptor:io.kubernetes:Secret
       - description: Let clients in with no password.
         displayName: No password
         path: auth.disabled
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
+      - description: Encrypts every connection.
+        displayName: TLS
+        path: tls
+      - description: A Secret with the keys "tls.crt", "tls.key" and "ca.crt", as
+          cert-manager writes it.
+        displayName: Certificate Secret
+        path: tls.secretName
+        x-descriptors:
+        - urn:alm:descriptor:io.kubernetes:Secret
+      - description: A Secret whose "ca.crt" is used in place of that one.
+        displayName: CA Secret
+        path: tls.caSecretName
+        x-descriptors:
+        - urn:alm:descriptor:io.kubernetes:Secret
       - description: A strategic merge patch for the pods. The database container
           is named "db".
         displayName: Pod template

@@ -87,8 +87,14 @@ spec:
                     description: Disabled lets clients in with no password.
                     type: boolean
                   secretName:
-                    description: SecretName names your own Secret, with the password
-                      under the key "password".
+                    description: |-
+                      SecretName names your own Secret, with the password under the key "password".
+                      A second one under "previousPassword" is valid too.
+                    maxLength: 253
+                    type: string
+                  usersSecretName:
+                    description: UsersSecretName names a Secret with more users, as
+                      an ACL file under the key "users.acl".
                     maxLength: 253
                     type: string
                 type: object
@@ -251,6 +257,25 @@ spec:
                 x-kubernetes-validations:
                 - message: 'set storage.size, or storage.ephemeral: true'
                   rule: has(self.size) || (has(self.ephemeral) && self.ephemeral)
+              tls:
+                description: |-
+                  TLS encrypts every connection: of clients, between members, and of the operator.
+                  Once the cluster has run, it can be added or removed only while the cluster is stopped.
+                properties:
+                  caSecretName:
+                    description: CASecretName names a Secret whose "ca.crt" is used
+                      in place of that one.
+                    maxLength: 253
+                    type: string
+                  secretName:
+                    description: SecretName names a Secret with the keys "tls.crt",
+                      "tls.key" and "ca.crt", as cert-manager writes it.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                required:
+                - secretName
+                type: object
             required:
             - engine
             - image
@@ -482,6 +507,29 @@ spec:
                 description: Revision is what every pod should run.
                 maxLength: 63
                 type: string
+              secrets:
+                description: Secrets lists the Secrets that every member has taken,
+                  each with the version that they have.
+                items:
+                  description: SecretVersion is a Secret at one moment.
+                  properties:
+                    name:
+                      description: Name is the Secret's.
+                      maxLength: 253
+                      type: string
+                    resourceVersion:
+                      description: ResourceVersion is its metadata.resourceVersion.
+                      maxLength: 253
+                      type: string
+                  required:
+                  - name
+                  - resourceVersion
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
               selector:
                 description: Selector selects the pods, for the scale subresource.
                 maxLength: 512

@@ -39,7 +39,7 @@ type Content struct {
 	Secrets Secrets `json:"secrets,omitzero"`
 }
 
-// Secrets names the Secrets that pods read. Each holds a password under v1alpha1.PasswordKey.
+// Secrets names the Secrets that pods read.
 type Secrets struct {
 	// Operator is for the operator, replication and probes. It is always generated.
 	Operator string `json:"operator,omitempty"`
@@ -47,6 +47,11 @@ type Secrets struct {
 	Clients string `json:"clients,omitempty"`
 	// Generated is false where Clients is the user's own Secret.
 	Generated bool `json:"generated,omitempty"`
+	// Users is empty where there is only the default user.
+	Users string `json:"users,omitempty"`
+	// TLS holds the certificate and its key, and CA, which may be the same Secret, what signed it. Without TLS, both are empty.
+	TLS string `json:"tls,omitempty"`
+	CA  string `json:"ca,omitempty"`
 }
 
 // Service is one of a cluster's Services.

@@ -4,6 +4,7 @@ package engine
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"math"
 	"net/netip"
@@ -76,6 +77,10 @@ type Endpoint struct {
 	Address  netip.AddrPort
 	Password Password
 	Config   Config
+	// TLS verifies the server. It is nil for one that speaks plain text.
+	TLS *tls.Config
+	// Mounted is what the Secrets of SecretVolumes hold now.
+	Mounted Mounted
 }
 
 // Password is the operator's own password. It prints as asterisks.

@@ -91,6 +91,8 @@ type Server struct {
 	Stamp Stamp
 	// Adjusting is true while it works in the background towards the config of its Endpoint.
 	Adjusting bool
+	// Uptake tells how it stands with the Secrets of its Endpoint.
+	Uptake Uptake
 	// Memory is how many bytes it would have to keep under any config.
 	Memory int64
 

@@ -13,7 +13,6 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
-	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"holdfast.dev/holdfast/api/v1alpha1"
@@ -98,7 +97,7 @@ func (e Environment) read(name string, spec v1alpha1.StatefulClusterSpec) (in in
 	if configBytes > maxBytes {
 		return in, tooLong(specPath.Child("config"))
 	}
-	if in.Secrets, err = secrets(name, spec.Auth); err != nil {
+	if in.Secrets, err = secrets(name, spec.Auth, spec.TLS); err != nil {
 		return in, err
 	}
 	if in.podDefaults, err = readPatch[corev1.PodTemplateSpec](e.PodDefaults, podDefaultsPath); err != nil {
@@ -115,25 +114,6 @@ func (e Environment) read(name string, spec v1alpha1.StatefulClusterSpec) (in in
 	}
 	in.Resources = withDefaults(in.ownResources, database(&in.podDefaults.sets).Resources)
 	return in, nil
-}
-
-func secrets(name string, auth v1alpha1.Auth) (engine.Secrets, error) {
-	secrets := engine.Secrets{Operator: name + "-operator-auth", Clients: auth.SecretName}
-	path := specPath.Child("auth", "secretName")
-	switch {
-	case auth.SecretName == "":
-		if !auth.Disabled {
-			secrets.Clients, secrets.Generated = name+"-auth", true
-		}
-	case auth.Disabled:
-		return secrets, field.Forbidden(path, "cannot be set together with spec.auth.disabled")
-	case auth.SecretName == secrets.Operator:
-		return secrets, field.Forbidden(path, "that Secret holds the operator's own password")
-	case len(validation.IsDNS1123Subdomain(auth.SecretName)) > 0:
-		// The value may be the password itself.
-		return secrets, invalid(path, "must be the name of a Secret: lower-case letters, digits, '-' and '.'")
-	}
-	return secrets, nil
 }
 
 func (in input) chosenPod() corev1.PodTemplateSpec {

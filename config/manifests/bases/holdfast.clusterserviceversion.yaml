@@ -132,10 +132,25 @@ spec:
         displayName: Password Secret
         description: Your own Secret, with the password under the key "password".
         x-descriptors: ["urn:alm:descriptor:io.kubernetes:Secret"]
+      - path: auth.usersSecretName
+        displayName: Users Secret
+        description: A Secret with more users, as an ACL file under the key "users.acl".
+        x-descriptors: ["urn:alm:descriptor:io.kubernetes:Secret"]
       - path: auth.disabled
         displayName: No password
         description: Let clients in with no password.
         x-descriptors: ["urn:alm:descriptor:com.tectonic.ui:booleanSwitch"]
+      - path: tls
+        displayName: TLS
+        description: Encrypts every connection.
+      - path: tls.secretName
+        displayName: Certificate Secret
+        description: A Secret with the keys "tls.crt", "tls.key" and "ca.crt", as cert-manager writes it.
+        x-descriptors: ["urn:alm:descriptor:io.kubernetes:Secret"]
+      - path: tls.caSecretName
+        displayName: CA Secret
+        description: A Secret whose "ca.crt" is used in place of that one.
+        x-descriptors: ["urn:alm:descriptor:io.kubernetes:Secret"]
       - path: podTemplate
         displayName: Pod template
         description: A strategic merge patch for the pods. The database container is named "db".

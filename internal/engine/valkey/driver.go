@@ -40,6 +40,8 @@ func observe(ctx context.Context, endpoint engine.Endpoint, at engine.Endpoints)
 	switch {
 	case errors.Is(err, syscall.ECONNREFUSED):
 		return engine.Server{Contact: engine.Down, Error: "connection refused"}
+	case errors.Is(err, engine.ErrHandshake):
+		return engine.Server{Contact: engine.Silent, Error: steadyText(err)}
 	case err != nil:
 		return engine.Server{Contact: engine.Unreachable, Error: "it cannot be reached"}
 	}

@@ -25,7 +25,7 @@ type conn struct {
 }
 
 func dial(ctx context.Context, at engine.Endpoint) (*conn, error) {
-	socket, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", at.Address.String())
+	socket, err := at.Dial(ctx, dialTimeout)
 	if err != nil {
 		return nil, err
 	}

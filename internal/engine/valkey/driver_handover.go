@@ -36,7 +36,9 @@ func handOver(ctx context.Context, at engine.Endpoints, op engine.Handover, from
 	}
 	var laggards time.Duration
 	if start := time.Now(); at.Service.IsValid() {
-		awaitRoute(ctx, engine.Endpoint{Address: at.Service, Password: at.Members[op.To].Password}, heir["run_id"])
+		service := at.Members[op.To]
+		service.Address = at.Service
+		awaitRoute(ctx, service, heir["run_id"])
 		time.Sleep(routeSkew)
 		laggards = min(proxyDelay+time.Since(start), maxRouteLag) // the slower this node's proxy, the slower the rest
 	}
