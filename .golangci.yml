@@ -63,6 +63,7 @@ linters:
           allow:
           - holdfast.dev/holdfast/api
           - holdfast.dev/holdfast/internal/engine$
+          - holdfast.dev/holdfast/internal/engine/resp
           deny: *module
         render:
           files: ["${base-path}/internal/render/**", "!$test"]

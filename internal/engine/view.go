@@ -101,6 +101,8 @@ type Server struct {
 	Followers []ID
 	// Fenced is true where, as a primary, it refuses writes unless a replica is in touch.
 	Fenced bool
+	// CannotFence is true where the server has no such mode.
+	CannotFence bool
 	// Isolated is true while a fenced primary refuses writes.
 	Isolated bool
 	// DiskError is the server's own word for why it refuses writes, as when its volume is full.
@@ -126,6 +128,7 @@ type Server struct {
 	History string
 	Offset  int64
 	// SteppedDown is true where it was a replica when it last stopped in good order.
+	// A server whose process ends with a handover says so of every stop but an orderly one as the primary.
 	SteppedDown bool
 	// Journaled is true where it logs each write to disk, so that a restart loses next to nothing.
 	Journaled bool

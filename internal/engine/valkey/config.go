@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"holdfast.dev/holdfast/internal/engine"
+	"holdfast.dev/holdfast/internal/engine/resp"
 )
 
 // minClients leaves room for the operator, the probes and a few replicas.
@@ -51,9 +52,9 @@ func renderConfig(spec engine.Spec) (engine.Config, error) {
 		chosen[name], spelling[name] = lines, key
 	}
 
-	maxmemory := spec.Resources.Limits.Memory().Value() / 3 * 2 / mebibyte * mebibyte
+	maxmemory := spec.Resources.Limits.Memory().Value() / 3 * 2 / resp.Mebibyte * resp.Mebibyte
 	if lines, ok := chosen["maxmemory"]; ok {
-		maxmemory, _ = parseSize(lines[0])
+		maxmemory, _ = resp.ParseSize(lines[0])
 	}
 	settings := defaults(spec.Ephemeral, maxmemory)
 	maps.Copy(settings, chosen)
@@ -65,8 +66,8 @@ func defaults(ephemeral bool, maxmemory int64) map[string][]string {
 		"port":                     {strconv.Itoa(Port)},
 		"dir":                      {dataDir},
 		"protected-mode":           {"no"},
-		"maxmemory":                {formatSize(maxmemory)},
-		"repl-backlog-size":        {formatSize(backlogSize(maxmemory))},
+		"maxmemory":                {resp.FormatSize(maxmemory)},
+		"repl-backlog-size":        {resp.FormatSize(backlogSize(maxmemory))},
 		"repl-diskless-sync-delay": {"0"},
 		"repl-ping-replica-period": {"1"},
 		"min-replicas-max-lag":     {strconv.Itoa(int(engine.FenceAfter.Seconds()))},
@@ -84,10 +85,10 @@ func defaults(ephemeral bool, maxmemory int64) map[string][]string {
 // backlogSize is at most a sixteenth of maxmemory, which the backlog counts against.
 func backlogSize(maxmemory int64) int64 {
 	if maxmemory == 0 {
-		return 32 * mebibyte
+		return 32 * resp.Mebibyte
 	}
 	powerOfTwo := int64(1) << (bits.Len64(uint64(maxmemory)) - 1)
-	return min(powerOfTwo/16, 256*mebibyte)
+	return min(powerOfTwo/16, 256*resp.Mebibyte)
 }
 
 // fits checks a setting against the rest of the spec, and against what the operator needs.
@@ -98,11 +99,11 @@ func fits(name, value string, spec engine.Spec) error {
 			return errors.New("needs a volume, and spec.storage is ephemeral")
 		}
 	case "maxmemory":
-		size, _ := parseSize(value)
+		size, _ := resp.ParseSize(value)
 		if limit := spec.Resources.Limits.Memory(); !limit.IsZero() && size >= limit.Value() {
 			return fmt.Errorf("must be below the memory limit of %s; without it, two thirds of the limit are used", limit)
 		}
-		if size > 0 && size < mebibyte {
+		if size > 0 && size < resp.Mebibyte {
 			return errors.New("is less than an empty server uses; give a unit, as in 512mb")
 		}
 	case "maxclients":

@@ -4,13 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
-	"syscall"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 
 	"holdfast.dev/holdfast/internal/engine"
+	"holdfast.dev/holdfast/internal/engine/resp"
 )
 
 // Driver implements engine.Driver for Valkey and Redis.
@@ -18,62 +17,31 @@ type Driver struct{}
 
 // Observe implements engine.Driver.
 func (Driver) Observe(ctx context.Context, at engine.Endpoints) map[engine.ID]engine.Server {
-	var (
-		servers = make(map[engine.ID]engine.Server, len(at.Members))
-		lock    sync.Mutex
-		asking  sync.WaitGroup
-	)
-	for id, endpoint := range at.Members {
-		asking.Go(func() {
-			server := observe(ctx, endpoint, at)
-			lock.Lock()
-			defer lock.Unlock()
-			servers[id] = server
-		})
-	}
-	asking.Wait()
-	return servers
+	return resp.Observe(ctx, at, func(id engine.ID, c *resp.Conn) (engine.Server, error) {
+		return (&conn{c}).observe(ctx, at.Members[id], at)
+	})
 }
 
-func observe(ctx context.Context, endpoint engine.Endpoint, at engine.Endpoints) engine.Server {
-	c, err := dial(ctx, endpoint)
-	switch {
-	case errors.Is(err, syscall.ECONNREFUSED):
-		return engine.Server{Contact: engine.Down, Error: "connection refused"}
-	case errors.Is(err, engine.ErrHandshake):
-		return engine.Server{Contact: engine.Silent, Error: steadyText(err)}
-	case err != nil:
-		return engine.Server{Contact: engine.Unreachable, Error: "it cannot be reached"}
-	}
-	defer c.close()
+func (c *conn) observe(ctx context.Context, endpoint engine.Endpoint, at engine.Endpoints) (engine.Server, error) {
 	fields, err := c.info(ctx)
 	if err != nil {
-		return engine.Server{Contact: engine.Silent, Error: steadyText(err)}
+		return engine.Server{}, err
 	}
 	server := fields.server(at)
 	server.Adjusting = fields.switchingLog(endpoint.Config)
 	if fields["aof_last_write_status"] == "err" || fields["rdb_last_bgsave_status"] == "err" {
 		// Whether that stops writes depends on the config. PING is refused exactly when they are.
-		if err := c.do(ctx, []any{"PING"}); redis.HasErrorPrefix(err, "MISCONF") {
+		if err := c.Do(ctx, []any{"PING"}); redis.HasErrorPrefix(err, "MISCONF") {
 			server.DiskError = err.Error()
 		}
 	}
-	return server
+	return server, nil
 }
 
 // Do implements engine.Driver.
 func (Driver) Do(ctx context.Context, at engine.Endpoints, op engine.Op) error {
 	with := func(id engine.ID, use func(*conn) error) error {
-		endpoint, known := at.Members[id]
-		if !known {
-			return fmt.Errorf("%s has no address", id)
-		}
-		c, err := dial(ctx, endpoint)
-		if err != nil {
-			return err
-		}
-		defer c.close()
-		return use(c)
+		return resp.With(ctx, at, id, func(c *resp.Conn) error { return use(&conn{c}) })
 	}
 	switch op := op.(type) {
 	case engine.Promote:
@@ -105,7 +73,7 @@ func (c *conn) promote(ctx context.Context, process string) error {
 	if fields["run_id"] != process {
 		return errors.New("it has restarted since it was chosen")
 	}
-	return c.do(ctx, []any{"REPLICAOF", "NO", "ONE"})
+	return c.Do(ctx, []any{"REPLICAOF", "NO", "ONE"})
 }
 
 // follow parks the server if primary is the zero Endpoint.
@@ -118,7 +86,7 @@ func (c *conn) follow(ctx context.Context, self, primary engine.Endpoint) error 
 	if primary.Address.IsValid() {
 		replicaOf = []any{"REPLICAOF", primary.Address.Addr().String(), primary.Address.Port()}
 	}
-	if err := c.do(ctx, announce(self), replicaOf); err != nil || !fields.primary() {
+	if err := c.Do(ctx, announce(self), replicaOf); err != nil || !fields.primary() {
 		return err
 	}
 	return c.disconnect(ctx, 0)
@@ -132,7 +100,7 @@ func announce(self engine.Endpoint) []any {
 // disconnect closes the clients' connections, and keeps new ones waiting for a while.
 // It ends any longer pause, under which a replica shows its link as up and applies nothing.
 func (c *conn) disconnect(ctx context.Context, hold time.Duration) error {
-	_, err := c.client.Pipelined(ctx, func(commands redis.Pipeliner) error {
+	_, err := c.Client.Pipelined(ctx, func(commands redis.Pipeliner) error {
 		commands.Do(ctx, "CLIENT", "KILL", "TYPE", "normal")
 		commands.Do(ctx, "CLIENT", "KILL", "TYPE", "pubsub")
 		commands.Do(ctx, "CLIENT", "UNPAUSE")
@@ -149,5 +117,5 @@ func (c *conn) fence(ctx context.Context, on bool) error {
 	if on {
 		replicas = 1
 	}
-	return c.do(ctx, []any{"CONFIG", "SET", "min-replicas-to-write", replicas})
+	return c.Do(ctx, []any{"CONFIG", "SET", "min-replicas-to-write", replicas})
 }

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"holdfast.dev/holdfast/internal/engine"
+	"holdfast.dev/holdfast/internal/engine/resp"
 )
 
 const (
@@ -46,14 +47,14 @@ func handOver(ctx context.Context, at engine.Endpoints, op engine.Handover, from
 	// An operator that is asked to stop sees the swap through.
 	ctx = context.WithoutCancel(ctx)
 	address := at.Members[op.To].Address
-	err = from.do(ctx, announce(at.Members[op.From]),
+	err = from.Do(ctx, announce(at.Members[op.From]),
 		[]any{"CLIENT", "PAUSE", swapTimeout.Milliseconds(), "WRITE"},
 		[]any{"FAILOVER", "TO", address.Addr().String(), address.Port(), "TIMEOUT", catchUpTimeout.Milliseconds()})
 	if err == nil {
 		err = awaitPromotion(ctx, from, to)
 	}
 	if err != nil {
-		return errors.Join(fmt.Errorf("%s did not take over: %w", op.To, err), from.do(ctx, []any{"CLIENT", "UNPAUSE"}))
+		return errors.Join(fmt.Errorf("%s did not take over: %w", op.To, err), from.Do(ctx, []any{"CLIENT", "UNPAUSE"}))
 	}
 	// A client whose node lags comes straight back here. Refused, it would spend its retries in a tenth of a second.
 	_ = from.disconnect(ctx, laggards) // a primary that was being deleted may be gone already
@@ -63,12 +64,12 @@ func handOver(ctx context.Context, at engine.Endpoints, op engine.Handover, from
 // awaitRoute returns once the Service leads to the process, or it is clear that the operator will not see that.
 func awaitRoute(ctx context.Context, service engine.Endpoint, process string) {
 	_ = wait.PollUntilContextTimeout(ctx, 5*time.Millisecond, maxRouteLag, true, func(ctx context.Context) (bool, error) {
-		c, err := dial(ctx, service)
+		c, err := resp.Dial(ctx, service)
 		if err != nil {
 			return false, err
 		}
-		defer c.close()
-		fields, err := c.info(ctx)
+		defer c.Close()
+		fields, err := (&conn{c}).info(ctx)
 		return fields["run_id"] == process, err
 	})
 }
@@ -93,5 +94,5 @@ func (c *conn) cancelHandover(ctx context.Context) error {
 	if err != nil || !fields.handingOver() {
 		return err
 	}
-	return c.do(ctx, []any{"FAILOVER", "ABORT"}, []any{"CLIENT", "UNPAUSE"})
+	return c.Do(ctx, []any{"FAILOVER", "ABORT"}, []any{"CLIENT", "UNPAUSE"})
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"holdfast.dev/holdfast/internal/engine"
+	"holdfast.dev/holdfast/internal/engine/resp"
 )
 
 // The stamp rides in the title of the process, which every server can set and give back, and none acts on.
@@ -74,7 +75,7 @@ func (Renderer) Resettable(setting string) bool {
 // Capacity implements engine.Tuning. The backlog counts against maxmemory.
 func (Renderer) Capacity(config engine.Config) int64 {
 	size := func(setting string) int64 {
-		bytes, _ := parseSize(strings.Join(config.Settings[setting], "")) // it was rendered as a size
+		bytes, _ := resp.ParseSize(strings.Join(config.Settings[setting], "")) // it was rendered as a size
 		return bytes
 	}
 	if size("maxmemory") == 0 {
@@ -98,7 +99,7 @@ func (c *conn) configure(ctx context.Context, op engine.Configure) error {
 			command = append(command, name, unquote(lines[0]))
 		}
 	}
-	switch err := c.do(ctx, command); {
+	switch err := c.Do(ctx, command); {
 	case !redis.HasErrorPrefix(err, "CONFIG SET failed") && !redis.HasErrorPrefix(err, "Unknown option"):
 		return err
 	case strings.Contains(err.Error(), "can't set"):

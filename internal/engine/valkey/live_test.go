@@ -24,7 +24,9 @@ func (p *standInPod) tune(setting string, lines []string) error {
 	return Driver{}.Do(p.t.Context(), p.endpoints(), engine.Configure{Member: "it", Stamp: "7", Settings: map[string][]string{setting: lines}})
 }
 
-func (p *standInPod) observe() engine.Server { return Driver{}.Observe(p.t.Context(), p.endpoints())["it"] }
+func (p *standInPod) observe() engine.Server {
+	return Driver{}.Observe(p.t.Context(), p.endpoints())["it"]
+}
 
 // awaitMode probes until the volume records that mode.
 func (p *standInPod) awaitMode(mode string) {

@@ -11,13 +11,14 @@ import (
 
 	"holdfast.dev/holdfast/api/v1alpha1"
 	"holdfast.dev/holdfast/internal/engine"
+	"holdfast.dev/holdfast/internal/engine/resp"
 )
 
 const (
 	// Port is where servers listen, for clients and replicas alike.
 	Port = 6379
 	// operatorUser is the ACL user of the operator, replication and probes.
-	operatorUser = "holdfast"
+	operatorUser = resp.OperatorUser
 	// stockID is the user and group of the stock images, which name no USER.
 	stockID = 999
 	dataDir = "/data"

@@ -121,7 +121,7 @@ func behind(record engine.Record) engine.Record {
 // The fence goes up once the group has formed, and stays up whatever happens to its members.
 func (g group) fence(m engine.Member) engine.Op {
 	switch wanted := g.Size >= fencedSize; {
-	case m.Server.Fenced == wanted || unsteady(m) != nil:
+	case m.Server.Fenced == wanted || m.Server.CannotFence || unsteady(m) != nil:
 		return nil
 	case !wanted || (g.unhealthy(m) == nil && g.formed()):
 		return engine.Fence{Member: m.ID, On: wanted}

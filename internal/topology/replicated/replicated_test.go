@@ -234,7 +234,8 @@ func TestWhatConvergeDoes(t *testing.T) {
 			g.a.Lone, g.a.Server.Followers, g.b.Record, g.c.Record = true, nil, engine.Record{}, engine.Record{}
 			restart(0, g.b, g.c)
 		}, nil},
-		"it fences a group of three": {func(g *group) { g.a.Server.Fenced = false }, []string{"fence a"}},
+		"it fences a group of three":                   {func(g *group) { g.a.Server.Fenced = false }, []string{"fence a"}},
+		"it asks for no fence where there can be none": {func(g *group) { g.a.Server.Fenced, g.a.Server.CannotFence = false, true }, nil},
 		"it keeps the fence up when the replicas are gone": {func(g *group) {
 			lose(engine.Down, g.b, g.c)
 			g.a.Server.Followers = nil
