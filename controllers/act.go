@@ -74,7 +74,7 @@ func (p *pass) run(ctx context.Context, action engine.Action) error {
 }
 
 func (p *pass) do(ctx context.Context, op engine.Op) error {
-	seat := func(id engine.ID) *seat { return p.seatOf(string(id)) }
+	seat := p.seatOf
 	switch op := op.(type) {
 	case plan.Append:
 		return p.appendEntry(ctx, op.Entry)
@@ -87,9 +87,9 @@ func (p *pass) do(ctx context.Context, op engine.Op) error {
 	case plan.Publish:
 		return p.publish(ctx)
 	case plan.ApplySet:
-		return p.applySet(ctx, op.Shape)
+		return p.applySet(ctx, op.Group, op.Shape)
 	case plan.OrphanSet:
-		return p.Client.Delete(ctx, p.set, unchanged(p.set), client.PropagationPolicy(metav1.DeletePropagationOrphan))
+		return p.Client.Delete(ctx, p.sets[op.Group], unchanged(p.sets[op.Group]), client.PropagationPolicy(metav1.DeletePropagationOrphan))
 	case plan.Mark:
 		return p.mark(ctx, op)
 	case plan.ResizePod:

@@ -1,13 +1,13 @@
 package controllers
 
 import (
-	"cmp"
 	"fmt"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"holdfast.dev/holdfast/api/v1alpha1"
+	"holdfast.dev/holdfast/internal/engine"
 	"holdfast.dev/holdfast/internal/plan"
 	"holdfast.dev/holdfast/internal/render"
 	"holdfast.dev/holdfast/internal/revision"
@@ -17,15 +17,15 @@ import (
 func (p *pass) decide() {
 	s, spec := &p.snapshot, p.cluster.Spec
 	// Running servers are of the engine that the log names, whatever the spec has been edited to.
-	p.engine = p.Engines[spec.Engine]
-	if head := s.Log.Head(); head != nil {
-		p.engine = p.Engines[cmp.Or(head.Spec.Engine, spec.Engine)]
+	running := spec
+	if head := s.Log.Head(); head != nil && head.Spec.Engine != "" {
+		running = head.Spec
 	}
-	s.Cluster, s.UnknownFields, s.Topology, s.Tuning = p.cluster, p.memory.unknownFields, p.engine.Topology, p.engine.Renderer
-	if p.engine.Topology == nil {
-		s.Log, s.UnknownFields = nil, fmt.Sprintf("unknown engine %q", spec.Engine)
+	if p.engine, _ = p.engineFor(&running); p.engine.Topology == nil {
+		s.Cluster, s.Log, s.UnknownFields = p.cluster, nil, fmt.Sprintf("unknown engine %q", running.Engine)
 		return
 	}
+	s.Cluster, s.UnknownFields, s.Topology, s.Tuning = p.cluster, p.memory.unknownFields, p.engine.Topology, p.engine.Renderer
 	operator := p.identity()
 	s.Freeze = revision.Input{
 		Cluster: p.cluster.UID, Generation: p.cluster.Generation, Spec: spec, Log: s.Log, Running: p.runningRevisions(),
@@ -48,10 +48,24 @@ func (r *Reconciler) identity() v1alpha1.Operator {
 	return v1alpha1.Operator{Version: r.Version, Defaults: r.Environment.Digest()}
 }
 
+// engineFor returns the engine without shards, along with an error, if it cannot have them.
+func (r *Reconciler) engineFor(spec *v1alpha1.StatefulClusterSpec) (engine.Engine, error) {
+	switch e, known := r.Engines[spec.Engine]; {
+	case !known:
+		return e, field.Invalid(field.NewPath("spec", "engine"), spec.Engine, "needs a newer operator")
+	case spec.Shards == 0:
+		return e, nil
+	case e.Sharded == nil:
+		return e, field.Forbidden(field.NewPath("spec", "shards"), fmt.Sprintf("%s runs without shards", spec.Engine))
+	default:
+		return *e.Sharded, nil
+	}
+}
+
 func (p *pass) render(spec v1alpha1.StatefulClusterSpec) (render.Rendering, error) {
-	e, known := p.Engines[spec.Engine]
-	if !known {
-		return render.Rendering{}, field.Invalid(field.NewPath("spec", "engine"), spec.Engine, "needs a newer operator")
+	e, err := p.engineFor(&spec)
+	if err != nil {
+		return render.Rendering{}, err
 	}
 	return p.Environment.Render(e.Renderer, p.cluster.Name, spec)
 }

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"holdfast.dev/holdfast/api/v1alpha1"
 	"holdfast.dev/holdfast/internal/engine"
 	"holdfast.dev/holdfast/internal/plan"
 	"holdfast.dev/holdfast/internal/revision"
@@ -31,8 +32,7 @@ func (p *pass) askAdmission(ctx context.Context) bool {
 	}
 	urgent := plan.Has[engine.Promote](actions...) || plan.Has[engine.Handover](actions...)
 	// A StatefulSet accepts templates whose pods admission then refuses, and by then a pod would be gone.
-	if p.source == fromAPI && (s.Set == nil || s.Set.Revision != head.Revision.ID) &&
-		(plan.Has[plan.ApplySet](actions...) || plan.Has[plan.Append](actions...)) {
+	if p.source == fromAPI && p.changesTemplate(head) {
 		if urgent {
 			s.Refusal = &plan.Problem{Message: "the new template is tried once the primary has changed"}
 		} else if err := p.tryPod(ctx, &head.Revision); err != nil && !strings.Contains(err.Error(), "exceeded quota") {
@@ -40,24 +40,50 @@ func (p *pass) askAdmission(ctx context.Context) bool {
 		}
 		return s.Refusal != nil
 	}
-	if !urgent && p.lacksPod() {
-		if err := p.tryPod(ctx, s.Log.Find(s.Set.Revision)); err != nil {
-			s.Set.Trouble = err.Error()
+	if g := p.lackingPod(); !urgent && g != nil {
+		if err := p.tryPod(ctx, s.Log.Find(g.Set.Revision)); err != nil {
+			g.Set.Trouble = err.Error()
 			return true
 		}
 	}
 	return false
 }
 
-// lacksPod reports whether the StatefulSet has had time to create a pod, and has not.
-func (p *pass) lacksPod() bool {
-	s, status := &p.snapshot, &p.plan.Status
-	return s.Set != nil && s.Log.Find(s.Set.Revision) != nil && int(status.Replicas) < s.Set.Replicas &&
-		status.Progress != nil && s.Now.Sub(status.Progress.Time.Time) > missingFor
+// changesTemplate reports whether the plan gives a StatefulSet the target, or decides on it while one lacks it.
+func (p *pass) changesTemplate(head *revision.Entry) bool {
+	lacks := func(group string) bool {
+		return p.sets[group] == nil || p.sets[group].Labels[v1alpha1.RevisionLabel] != string(head.Revision.ID)
+	}
+	for _, action := range p.plan.Actions {
+		switch op := action.Ops[len(action.Ops)-1].(type) {
+		case plan.ApplySet:
+			if op.Shape.Revision == head.Revision.ID && lacks(op.Group) {
+				return true
+			}
+		case plan.Append:
+			return slices.ContainsFunc(head.Spec.Groups(p.cluster.Name), lacks)
+		}
+	}
+	return false
+}
+
+// lackingPod returns a group whose StatefulSet has had time to create a pod, and has not.
+func (p *pass) lackingPod() *plan.Group {
+	s, progress := &p.snapshot, p.plan.Status.Progress
+	if progress == nil || s.Now.Sub(progress.Time.Time) <= missingFor {
+		return nil
+	}
+	for i, g := range s.Groups {
+		if g.Set != nil && s.Log.Find(g.Set.Revision) != nil && (len(g.Members) < g.Set.Replicas ||
+			slices.ContainsFunc(g.Members[:g.Set.Replicas], func(m plan.Member) bool { return m.Pod == nil })) {
+			return &s.Groups[i]
+		}
+	}
+	return nil
 }
 
 func (p *pass) tryPod(ctx context.Context, r *revision.Revision) error {
-	template := p.podTemplate(r, false)
+	template := p.podTemplate(p.cluster.Name, r, false)
 	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
 	pod.Namespace, pod.Name = p.cluster.Namespace, p.cluster.Name+"-dry-run"
 	if !slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == engine.DataVolume }) {

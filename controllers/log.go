@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -87,16 +88,19 @@ func (p *pass) adoptLog(ctx context.Context) error {
 	return nil
 }
 
-// runningRevisions returns what the StatefulSet and its pods say that they are, where there is no log to tell.
+// runningRevisions returns what the StatefulSets and their pods say that they are, where there is no log to tell.
 func (p *pass) runningRevisions() []revision.Revision {
 	if len(p.snapshot.Log) > 0 {
 		return nil
 	}
 	var carriers []*metav1.ObjectMeta
-	if p.set != nil && p.set.DeletionTimestamp == nil {
-		carriers = append(carriers, &p.set.Spec.Template.ObjectMeta)
+	for _, name := range slices.Sorted(maps.Keys(p.sets)) {
+		if set := p.sets[name]; set.DeletionTimestamp == nil {
+			carriers = append(carriers, &set.Spec.Template.ObjectMeta)
+		}
 	}
-	for _, seat := range p.seats {
+	for m := range p.members {
+		seat := p.seatOf(m.ID)
 		if seat.pod != nil && seat.pod.DeletionTimestamp == nil {
 			carriers = append(carriers, &seat.pod.ObjectMeta)
 		}

@@ -19,11 +19,9 @@ import (
 const (
 	epochAnnotation    = "holdfast.dev/epoch"
 	standingAnnotation = "holdfast.dev/standing"
+	nodeAnnotation     = "holdfast.dev/node"
 	openedByAnnotation = "holdfast.dev/opened-by"
 )
-
-// maxOrdinal follows from the schema's bound on replicas.
-const maxOrdinal = 99
 
 // seat holds the objects of one ordinal. Either may be nil.
 type seat struct {
@@ -43,52 +41,20 @@ func (s seat) recordKeeper() (client.Object, *metav1.ObjectMeta) {
 	}
 }
 
-// readMembers reads claims after pods. They are made in the other order, so no pod seems to lack its claim.
-func (p *pass) readMembers(ctx context.Context) error {
-	var pods corev1.PodList
-	if err := p.list(ctx, &pods, v1alpha1.GroupLabel); err != nil {
-		return err
+func (p *pass) memberOf(id engine.ID) plan.Member {
+	m, seat := plan.Member{ID: id}, p.seatOf(id)
+	if _, keeper := seat.recordKeeper(); keeper != nil {
+		m.Record.Epoch, _ = strconv.ParseInt(keeper.Annotations[epochAnnotation], 10, 64) // 0 where there is none
+		m.Record.Standing = engine.Standing(keeper.Annotations[standingAnnotation])
+		m.Record.Node = engine.NodeID(keeper.Annotations[nodeAnnotation])
 	}
-	var claims corev1.PersistentVolumeClaimList
-	if err := p.list(ctx, &claims, v1alpha1.ClusterLabel); err != nil {
-		return err
+	if seat.pod != nil {
+		m.Pod = podOf(seat.pod, p.owns(seat.pod))
 	}
-	for i := range pods.Items {
-		p.seatOf(pods.Items[i].Name).pod = &pods.Items[i]
+	if seat.claim != nil {
+		m.Claim = claimOf(seat.claim, m.Record)
 	}
-	for i := range claims.Items {
-		if name, isData := strings.CutPrefix(claims.Items[i].Name, claimPrefix); isData {
-			p.seatOf(name).claim = &claims.Items[i]
-		}
-	}
-	p.snapshot.Members = make([]plan.Member, len(p.seats))
-	for ordinal, seat := range p.seats {
-		m := plan.Member{ID: plan.MemberID(p.cluster.Name, ordinal)}
-		if _, keeper := seat.recordKeeper(); keeper != nil {
-			m.Record.Epoch, _ = strconv.ParseInt(keeper.Annotations[epochAnnotation], 10, 64) // 0 where there is none
-			m.Record.Standing = engine.Standing(keeper.Annotations[standingAnnotation])
-		}
-		if seat.pod != nil {
-			m.Pod = podOf(seat.pod, p.owns(seat.pod))
-		}
-		if seat.claim != nil {
-			m.Claim = claimOf(seat.claim, m.Record)
-		}
-		p.snapshot.Members[ordinal] = m
-	}
-	return nil
-}
-
-// seatOf returns the seat of the pod of that name. A name that is no member's gets a seat that nobody sees.
-func (p *pass) seatOf(name string) *seat {
-	ordinal, err := strconv.Atoi(strings.TrimPrefix(name, p.cluster.Name+"-"))
-	if err != nil || ordinal < 0 || ordinal > maxOrdinal || engine.ID(name) != plan.MemberID(p.cluster.Name, ordinal) {
-		return &seat{}
-	}
-	for len(p.seats) <= ordinal {
-		p.seats = append(p.seats, seat{})
-	}
-	return &p.seats[ordinal]
+	return m
 }
 
 func claimOf(claim *corev1.PersistentVolumeClaim, record engine.Record) *plan.Claim {
@@ -113,11 +79,11 @@ func (p *pass) askServers(ctx context.Context) {
 		return
 	}
 	p.endpoints.Members = map[engine.ID]engine.Endpoint{}
-	for ordinal, m := range p.snapshot.Members {
+	for m := range p.members {
 		if m.Pod == nil || (m.Pod.RunningSince.IsZero() && (m.Pod.Terminating || !m.Pod.Started)) {
 			continue
 		}
-		address, err := netip.ParseAddr(p.seats[ordinal].pod.Status.PodIP)
+		address, err := netip.ParseAddr(p.seats[m.ID].pod.Status.PodIP)
 		if err != nil {
 			continue
 		}
@@ -135,8 +101,7 @@ func (p *pass) askServers(ctx context.Context) {
 		}
 	}
 	servers := p.engine.Driver.Observe(ctx, p.endpoints)
-	for i := range p.snapshot.Members {
-		m := &p.snapshot.Members[i]
+	for m := range p.members {
 		if m.Server = servers[m.ID]; m.Pod != nil && m.Server.Contact != engine.Answered && m.Pod.RunningSince.IsZero() {
 			m.Server.Contact = engine.Down // the kubelet has seen it end, though a mesh's proxy may still accept connections
 		}
@@ -144,18 +109,19 @@ func (p *pass) askServers(ctx context.Context) {
 }
 
 func (p *pass) note(ctx context.Context, op engine.Note) error {
-	object, keeper := p.seatOf(string(op.Member)).recordKeeper()
+	object, keeper := p.seatOf(op.Member).recordKeeper()
 	if object == nil {
 		return nil
 	}
 	return p.patch(ctx, object, func() {
 		metav1.SetMetaDataAnnotation(keeper, epochAnnotation, strconv.FormatInt(op.Record.Epoch, 10))
 		metav1.SetMetaDataAnnotation(keeper, standingAnnotation, string(op.Record.Standing))
+		setAnnotation(keeper, nodeAnnotation, string(op.Record.Node))
 	})
 }
 
 func (p *pass) mark(ctx context.Context, op plan.Mark) error {
-	pod := p.seatOf(string(op.Member)).pod
+	pod := p.seatOf(op.Member).pod
 	return p.patch(ctx, pod, func() {
 		if pod.Labels[v1alpha1.RevisionLabel] != string(op.Marks.Revision) {
 			setRevision(&pod.ObjectMeta, p.snapshot.Log.Find(op.Marks.Revision))
@@ -165,7 +131,7 @@ func (p *pass) mark(ctx context.Context, op plan.Mark) error {
 		}
 		setAnnotation(&pod.ObjectMeta, sizingAnnotation, string(op.Marks.Sizing))
 		setAnnotation(&pod.ObjectMeta, sizedAnnotation, string(op.Marks.Sized))
-		p.setLone(&pod.ObjectMeta, op.Marks.Lone)
+		setLone(&pod.ObjectMeta, pod.Labels[v1alpha1.GroupLabel], op.Marks.Lone)
 		if op.Marks.Owned && !p.owns(pod) {
 			pod.OwnerReferences = p.withOwner(pod.OwnerReferences, false)
 		}

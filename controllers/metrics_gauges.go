@@ -44,7 +44,7 @@ func (s series) gauges(cluster *v1alpha1.StatefulCluster) {
 	for _, member := range status.Members {
 		outdated += oneIf(member.Revision != "" && member.Revision != status.Revision)
 	}
-	s.gauge(wantedDesc, oneIf(!cluster.Spec.Stopped)*float64(cluster.Spec.Replicas))
+	s.gauge(wantedDesc, oneIf(!cluster.Spec.Stopped)*float64(cluster.Spec.Members()))
 	s.gauge(healthyDesc, float64(status.HealthyMembers))
 	s.gauge(outdatedDesc, outdated)
 

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -15,6 +14,7 @@ import (
 	"sigs.k8s.io/json"
 
 	"holdfast.dev/holdfast/api/v1alpha1"
+	"holdfast.dev/holdfast/internal/engine"
 	"holdfast.dev/holdfast/internal/plan"
 )
 
@@ -29,10 +29,8 @@ const (
 // objects are a cluster's objects as a pass read them. Acting on one brings it up to date.
 type objects struct {
 	cluster *v1alpha1.StatefulCluster
-	// set is nil where it does not exist.
-	set *appsv1.StatefulSet
-	// seats are indexed by ordinal.
-	seats []seat
+	sets    map[string]*appsv1.StatefulSet
+	seats   map[engine.ID]*seat
 	// entries are those of the log, by sequence number.
 	entries map[int64]*appsv1.ControllerRevision
 	// doomed are entries of a deleted cluster of the same name, which the garbage collector is removing.
@@ -48,8 +46,8 @@ func (r *Reconciler) observe(ctx context.Context, key client.ObjectKey, from sou
 	if err := p.readCluster(ctx, key); err != nil {
 		return nil, err
 	}
-	// The log is read after the StatefulSet, so that it is never the older of the two and no template goes back.
-	for _, read := range []func(context.Context) error{p.readSet, p.readMembers, p.readLog, p.readSurroundings, p.readNewNames, p.readTasks} {
+	// The log is read after the StatefulSets, so that it is never the older and no template goes back.
+	for _, read := range []func(context.Context) error{p.readGroups, p.readLog, p.readSurroundings, p.readNewNames, p.readTasks} {
 		if err := read(ctx); err != nil {
 			return nil, fmt.Errorf("observe: %w", err)
 		}
@@ -139,31 +137,6 @@ func (p *pass) list(ctx context.Context, into client.ObjectList, label string) e
 		selector = client.MatchingFields{byCluster: p.cluster.Name}
 	}
 	return p.reader().List(ctx, into, client.InNamespace(p.cluster.Namespace), selector, client.HasLabels{label})
-}
-
-// readNewNames looks for strangers under the names of members that are about to be created.
-func (p *pass) readNewNames(ctx context.Context) error {
-	if p.source == fromCache {
-		return nil
-	}
-	first := 0
-	if p.set != nil {
-		first = int(*p.set.Spec.Replicas)
-	}
-	for ordinal := first; ordinal < int(p.cluster.Spec.Replicas); ordinal++ {
-		name, pod := string(plan.MemberID(p.cluster.Name, ordinal)), &corev1.Pod{}
-		err := p.APIReader.Get(ctx, client.ObjectKey{Namespace: p.cluster.Namespace, Name: name}, pod)
-		if err == nil && !p.labelled(pod) {
-			p.snapshot.Taken = describe(pod)
-		}
-		if err = client.IgnoreNotFound(err); err == nil && !p.cluster.Spec.Storage.Ephemeral {
-			_, err = p.get(ctx, claimPrefix+name, &corev1.PersistentVolumeClaim{})
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // problem describes an error from the API server.

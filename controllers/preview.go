@@ -24,7 +24,7 @@ func Preview(ctx context.Context, reader client.Reader, engines map[v1alpha1.Eng
 ) (plan.Forecast, error) {
 	r := &Reconciler{APIReader: reader, Engines: engines, Environment: environment, Version: proposed.Status.Operator.Version}
 	p := &pass{Reconciler: r, source: fromAPI, memory: newMemory(proposed.UID), objects: objects{cluster: proposed}}
-	for _, read := range []func(context.Context) error{p.readSet, p.readMembers, p.readLog, p.readNewNames} {
+	for _, read := range []func(context.Context) error{p.readGroups, p.readLog, p.readNewNames} {
 		if err := read(ctx); err != nil {
 			return plan.Forecast{}, err
 		}

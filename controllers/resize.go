@@ -99,7 +99,7 @@ func (p *pass) noteRebuff(member engine.ID, err error) error {
 			rebuffs[seat.pod.UID] = p.memory.rebuffs[seat.pod.UID]
 		}
 	}
-	rebuffs[p.seatOf(string(member)).pod.UID] = plan.Rebuff{
+	rebuffs[p.seatOf(member).pod.UID] = plan.Rebuff{
 		Revision: p.snapshot.Log.Head().Revision.ID, Message: fmt.Sprintf("%s: %s", member, err), Final: final,
 	}
 	p.memory.rebuffs = rebuffs

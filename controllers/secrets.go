@@ -82,7 +82,7 @@ func (p *pass) readSecret(ctx context.Context, name string, generated bool) (eng
 // A password may be escaped there, so it is sought by the pieces that no escaping changes.
 func (p *pass) hidePasswords() {
 	const shortestPiece = 4
-	for _, m := range p.snapshot.Members {
+	for m := range p.members {
 		if m.Pod == nil || m.Pod.Trouble == "" {
 			continue
 		}

@@ -12,7 +12,7 @@ func TestAPasswordThatACrashingServerPrintsStaysOutOfStatus(t *testing.T) {
 	pod := &plan.Pod{Trouble: `>>> 'user default on ">open\"sesame" ~* &*' Syntax error`}
 	p := &pass{
 		memory:   &memory{secrets: map[string]secret{"auth": {password: `open"sesame`}, "unread": {}}},
-		snapshot: plan.Snapshot{Members: []plan.Member{{}, {Pod: pod}}},
+		snapshot: plan.Snapshot{Groups: []plan.Group{{Members: []plan.Member{{}, {Pod: pod}}}}},
 	}
 
 	p.hidePasswords()

@@ -2,7 +2,9 @@ package controllers
 
 import (
 	"context"
+	"slices"
 	"strconv"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -27,13 +29,11 @@ const (
 	claimPrefix           = engine.DataVolume + "-"
 )
 
-func (p *pass) readSet(ctx context.Context) error {
-	set := &appsv1.StatefulSet{}
-	if found, err := p.get(ctx, p.cluster.Name, set); !found {
-		return err
+func (p *pass) setOf(set *appsv1.StatefulSet) *plan.Set {
+	if set == nil {
+		return nil
 	}
-	p.set = set
-	p.snapshot.Set = &plan.Set{
+	seen := &plan.Set{
 		Shape: plan.Shape{
 			Revision:   revision.ID(set.Labels[v1alpha1.RevisionLabel]),
 			Replicas:   int(*set.Spec.Replicas),
@@ -45,36 +45,38 @@ func (p *pass) readSet(ctx context.Context) error {
 		Deleting: set.DeletionTimestamp != nil,
 	}
 	for i := range set.Spec.VolumeClaimTemplates {
-		p.snapshot.Set.Storage = storageOf(&set.Spec.VolumeClaimTemplates[i])
+		seen.Storage = storageOf(&set.Spec.VolumeClaimTemplates[i])
 	}
-	return nil
+	return seen
 }
 
 func storageOf(claim *corev1.PersistentVolumeClaim) plan.Storage {
 	return plan.Storage{Bytes: claim.Spec.Resources.Requests.Storage().Value(), Class: ptr.Deref(claim.Spec.StorageClassName, plan.DefaultClass)}
 }
 
-// rolloutRestart returns what `kubectl rollout restart` has added to the template, which counts as a restart request.
+// rolloutRestart returns what `kubectl rollout restart` has added to the templates, which counts as a restart request.
 func (p *pass) rolloutRestart() string {
-	if p.set == nil {
-		return ""
+	var values []string
+	for _, set := range p.sets {
+		value, its := set.Spec.Template.Annotations[restartedAtAnnotation], p.snapshot.Log.Find(revision.ID(set.Labels[v1alpha1.RevisionLabel]))
+		// The user's own pod template may have put it there.
+		if value != "" && (its == nil || its.Content.Pod.Annotations[restartedAtAnnotation] != value) {
+			values = append(values, value)
+		}
 	}
-	value := p.set.Spec.Template.Annotations[restartedAtAnnotation]
-	if its := p.snapshot.Log.Find(p.snapshot.Set.Revision); its != nil && its.Content.Pod.Annotations[restartedAtAnnotation] == value {
-		return "" // the user's own pod template put it there
-	}
-	return value
+	slices.Sort(values)
+	return strings.Join(slices.Compact(values), "\n")
 }
 
-func (p *pass) groupLabels() map[string]string {
-	return map[string]string{v1alpha1.ClusterLabel: p.cluster.Name, v1alpha1.GroupLabel: p.cluster.Name}
+func (p *pass) groupLabels(group string) map[string]string {
+	return map[string]string{v1alpha1.ClusterLabel: p.cluster.Name, v1alpha1.GroupLabel: group}
 }
 
-func (p *pass) podTemplate(r *revision.Revision, lone bool) corev1.PodTemplateSpec {
+func (p *pass) podTemplate(group string, r *revision.Revision, lone bool) corev1.PodTemplateSpec {
 	template := r.Content.Pod.DeepCopy()
-	template.Labels = labels.Merge(template.Labels, p.groupLabels())
+	template.Labels = labels.Merge(template.Labels, p.groupLabels(group))
 	setRevision(&template.ObjectMeta, r)
-	p.setLone(&template.ObjectMeta, lone)
+	setLone(&template.ObjectMeta, group, lone)
 	return *template
 }
 
@@ -84,21 +86,21 @@ func setRevision(pod *metav1.ObjectMeta, r *revision.Revision) {
 	metav1.SetMetaDataAnnotation(pod, packedAnnotation, r.Pack())
 }
 
-func (p *pass) setLone(pod *metav1.ObjectMeta, lone bool) {
+func setLone(pod *metav1.ObjectMeta, group string, lone bool) {
 	if delete(pod.Annotations, engine.LoneAnnotation); lone {
-		metav1.SetMetaDataAnnotation(pod, engine.LoneAnnotation, string(plan.MemberID(p.cluster.Name, 0)))
+		metav1.SetMetaDataAnnotation(pod, engine.LoneAnnotation, string(plan.MemberID(group, 0)))
 	}
 }
 
 // setSpec is Parallel and OnDelete: pods come back with no operator, and only the operator picks who restarts.
-func (p *pass) setSpec(shape plan.Shape) appsv1.StatefulSetSpec {
+func (p *pass) setSpec(group string, shape plan.Shape) appsv1.StatefulSetSpec {
 	spec := appsv1.StatefulSetSpec{
 		Replicas:            new(int32(shape.Replicas)), //nolint:gosec // the schema bounds replicas
-		Selector:            &metav1.LabelSelector{MatchLabels: p.groupLabels()},
+		Selector:            &metav1.LabelSelector{MatchLabels: p.groupLabels(group)},
 		ServiceName:         p.cluster.Name + "-members",
 		PodManagementPolicy: appsv1.ParallelPodManagement,
 		UpdateStrategy:      appsv1.StatefulSetUpdateStrategy{Type: appsv1.OnDeleteStatefulSetStrategyType},
-		Template:            p.podTemplate(p.snapshot.Log.Find(shape.Revision), shape.Lone),
+		Template:            p.podTemplate(group, p.snapshot.Log.Find(shape.Revision), shape.Lone),
 	}
 	if shape.Storage == (plan.Storage{}) {
 		return spec
@@ -114,12 +116,12 @@ func (p *pass) setSpec(shape plan.Shape) appsv1.StatefulSetSpec {
 	return spec
 }
 
-func (p *pass) applySet(ctx context.Context, shape plan.Shape) error {
-	set, spec := &appsv1.StatefulSet{ObjectMeta: p.metaFor(p.cluster.Name)}, p.setSpec(shape)
-	if p.set != nil {
-		set = p.set.DeepCopy()
+func (p *pass) applySet(ctx context.Context, group string, shape plan.Shape) error {
+	set, spec, was := &appsv1.StatefulSet{ObjectMeta: p.metaFor(group)}, p.setSpec(group, shape), p.setOf(p.sets[group])
+	if was != nil {
+		set = p.sets[group].DeepCopy()
 		spec.VolumeClaimTemplates = set.Spec.VolumeClaimTemplates
-		if was := p.snapshot.Set; !was.Edited && was.Revision == shape.Revision && was.Lone == shape.Lone {
+		if !was.Edited && was.Revision == shape.Revision && was.Lone == shape.Lone {
 			spec.Template = set.Spec.Template
 		}
 	}
@@ -128,7 +130,7 @@ func (p *pass) applySet(ctx context.Context, shape plan.Shape) error {
 	if delete(set.Labels, v1alpha1.RestartingLabel); shape.Restarting {
 		set.Labels[v1alpha1.RestartingLabel] = "true"
 	}
-	if p.set == nil {
+	if was == nil {
 		metav1.SetMetaDataAnnotation(&set.ObjectMeta, generationAnnotation, "1")
 		return p.Client.Create(ctx, set)
 	}

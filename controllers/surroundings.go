@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"net/netip"
+	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -17,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"holdfast.dev/holdfast/api/v1alpha1"
 	"holdfast.dev/holdfast/internal/engine"
 	"holdfast.dev/holdfast/internal/revision"
 )
@@ -60,12 +62,11 @@ func (p *pass) readSurroundings(ctx context.Context) error {
 	if content.Policy != nil {
 		policy.want = func() client.Object { return p.policy(content.Policy) }
 	}
-	p.surroundings = append(p.surroundings, policy, surrounding{
-		live: &policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Name: name}},
-		want: func() client.Object {
-			return &policyv1.PodDisruptionBudget{ObjectMeta: p.metaFor(name), Spec: content.Budget}
-		},
-	})
+	budgets, err := p.budgets(ctx, head)
+	if err != nil {
+		return err
+	}
+	p.surroundings = append(append(p.surroundings, policy), budgets...)
 
 	for i := range p.surroundings {
 		s, taken := &p.surroundings[i], p.snapshot.Taken
@@ -86,6 +87,34 @@ func (p *pass) readSurroundings(ctx context.Context) error {
 		p.snapshot.Unpublished = p.snapshot.Unpublished || s.stale
 	}
 	return nil
+}
+
+// budgets returns one for the cluster, or one for each group. That of a group which is gone goes too.
+func (p *pass) budgets(ctx context.Context, head *revision.Entry) (budgets []surrounding, err error) {
+	content, names := &head.Revision.Content, []string{p.cluster.Name}
+	if content.BudgetPerGroup {
+		var existing policyv1.PodDisruptionBudgetList
+		if err := p.list(ctx, &existing, v1alpha1.ClusterLabel); err != nil {
+			return nil, err
+		}
+		names = slices.AppendSeq(head.Spec.Groups(p.cluster.Name), maps.Keys(p.sets))
+		for i := range existing.Items {
+			if budget := &existing.Items[i]; p.owns(budget) && !slices.Contains(names, budget.Name) {
+				budgets = append(budgets, surrounding{live: &policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Name: budget.Name}}})
+			}
+		}
+	}
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		budgets = append(budgets, surrounding{live: &policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Name: name}}, want: func() client.Object {
+			budget := &policyv1.PodDisruptionBudget{ObjectMeta: p.metaFor(name), Spec: content.Budget}
+			if content.BudgetPerGroup {
+				budget.Spec.Selector = &metav1.LabelSelector{MatchLabels: p.groupLabels(name)}
+			}
+			return budget
+		}})
+	}
+	return budgets, nil
 }
 
 func (p *pass) readRoute(service *corev1.Service, serverPort int32) {

@@ -35,11 +35,11 @@ type StatefulClusterStatus struct {
 	// +optional
 	HealthyMembers int32 `json:"healthyMembers"`
 
-	// Replicas counts the pods, for the scale subresource.
+	// Replicas counts the pods of the first group, for the scale subresource.
 	// +optional
 	Replicas int32 `json:"replicas"`
 
-	// Selector selects the pods, for the scale subresource.
+	// Selector selects those pods, for the scale subresource.
 	// +kubebuilder:validation:MaxLength=512
 	// +optional
 	Selector string `json:"selector,omitempty"`

@@ -12,6 +12,7 @@ import (
 // +kubebuilder:subresource:status
 // +kubebuilder:subresource:scale:specpath=.spec.replicas,statuspath=.status.replicas,selectorpath=.status.selector
 // +kubebuilder:printcolumn:name="Engine",type=string,JSONPath=`.spec.engine`
+// +kubebuilder:printcolumn:name="Shards",type=integer,JSONPath=`.spec.shards`
 // +kubebuilder:printcolumn:name="Replicas",type=integer,JSONPath=`.spec.replicas`
 // +kubebuilder:printcolumn:name="Healthy",type=integer,JSONPath=`.status.healthyMembers`
 // +kubebuilder:printcolumn:name="Primary",type=string,JSONPath=`.status.members[?(@.role=="Primary")].name`
@@ -58,7 +59,14 @@ type StatefulClusterSpec struct {
 	// Storage is where each member keeps its data.
 	Storage Storage `json:"storage"`
 
-	// Replicas is the number of pods, the primary included.
+	// Shards turns on cluster mode, for Valkey and Redis: the keys are spread over this many primaries, each with its replicas.
+	// Their number can change, but a cluster has shards from its creation or never.
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=100
+	// +optional
+	Shards int32 `json:"shards,omitempty"`
+
+	// Replicas is the number of pods, the primary included. With shards, each has this many.
 	// +kubebuilder:default=3
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=100

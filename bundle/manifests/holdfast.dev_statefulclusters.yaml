@@ -20,6 +20,9 @@ spec:
     - jsonPath: .spec.engine
       name: Engine
       type: string
+    - jsonPath: .spec.shards
+      name: Shards
+      type: integer
     - jsonPath: .spec.replicas
       name: Replicas
       type: integer
@@ -150,6 +153,7 @@ spec:
               replicas:
                 default: 3
                 description: Replicas is the number of pods, the primary included.
+                  With shards, each has this many.
                 format: int32
                 maximum: 100
                 minimum: 1
@@ -233,6 +237,14 @@ spec:
                   that clients use.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              shards:
+                description: |-
+                  Shards turns on cluster mode, for Valkey and Redis: the keys are spread over this many primaries, each with its replicas.
+                  Their number can change, but a cluster has shards from its creation or never.
+                format: int32
+                maximum: 100
+                minimum: 1
+                type: integer
               stopped:
                 description: Stopped removes the pods and keeps the volumes.
                 type: boolean
@@ -500,7 +512,8 @@ spec:
                 - time
                 type: object
               replicas:
-                description: Replicas counts the pods, for the scale subresource.
+                description: Replicas counts the pods of the first group, for the
+                  scale subresource.
                 format: int32
                 type: integer
               revision:
@@ -531,7 +544,7 @@ spec:
                 - name
                 x-kubernetes-list-type: map
               selector:
-                description: Selector selects the pods, for the scale subresource.
+                description: Selector selects those pods, for the scale subresource.
                 maxLength: 512
                 type: string
               waitingUntil:

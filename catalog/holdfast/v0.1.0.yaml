@@ -139,7 +139,14 @@ properties:
           path: image
           x-descriptors:
           - urn:alm:descriptor:com.tectonic.ui:text
-        - description: The number of pods, the primary included.
+        - description: Turns on cluster mode, with the keys spread over this many
+            primaries.
+          displayName: Shards
+          path: shards
+          x-descriptors:
+          - urn:alm:descriptor:com.tectonic.ui:number
+        - description: The number of pods, the primary included. With shards, each
+            has this many.
           displayName: Replicas
           path: replicas
           x-descriptors:

@@ -68,7 +68,7 @@ func (p *plugin) printFleet(s *selection, targets []target, now time.Time) {
 		var primaries []string
 		members, upToDate, held := len(c.Status.Members), 0, ""
 		if members == 0 && !c.Spec.Stopped {
-			members = int(c.Spec.Replicas)
+			members = c.Spec.Members()
 		}
 		for _, m := range c.Status.Members {
 			if m.Role == v1alpha1.Primary {

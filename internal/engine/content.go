@@ -31,6 +31,8 @@ type Content struct {
 	Pod      corev1.PodTemplateSpec           `json:"pod,omitzero"`
 	Services []Service                        `json:"services,omitempty"`
 	Budget   policyv1.PodDisruptionBudgetSpec `json:"budget,omitzero"`
+	// BudgetPerGroup gives each group a budget of its own, narrowed to its pods.
+	BudgetPerGroup bool `json:"budgetPerGroup,omitempty"`
 	// Policy admits the operator as a peer that selects OperatorLabels in every namespace.
 	// That is narrowed to the operator's own namespace when the policy is applied.
 	Policy *networkingv1.NetworkPolicySpec `json:"policy,omitempty"`

@@ -15,6 +15,8 @@ type Engine struct {
 	Renderer Renderer
 	Topology Topology
 	Driver   Driver
+	// Sharded is the same database with spec.shards set, if it can have them.
+	Sharded *Engine
 }
 
 // Renderer says what runs. It is pure.

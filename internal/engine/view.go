@@ -10,11 +10,14 @@ import (
 // ID is the name of a member's pod.
 type ID string
 
-// View is what is known of a group at one moment.
+// NodeID is a database's own name for a member.
+type NodeID string
+
+// View is what is known of a cluster at one moment.
 type View struct {
-	// Members are in order of ordinal, and include those that have no pod now.
+	// Members are in order of group and ordinal, and include those that have no pod now.
 	Members []Member
-	// Size is how many members the group should have. The rest are on their way out.
+	// Size is how many members a group should have.
 	Size int
 	// Routed is the member that the write Service leads to.
 	Routed ID
@@ -31,6 +34,10 @@ func (v View) Member(id ID) Member {
 // Member joins what Kubernetes, the operator's record and the database say of one member.
 type Member struct {
 	ID ID
+	// Group names its StatefulSet.
+	Group string
+	// Surplus is true for a member that is to leave, alone or with its whole group.
+	Surplus bool
 	// Ready is the kubelet's opinion. It outlives a node by most of a minute.
 	Ready bool
 	// Shunned is true where Services avoid it through no fault of the server's, as when a sidecar or the kubelet is down.
@@ -50,6 +57,8 @@ type Record struct {
 	// Epoch rises with each new primary. The member's data comes from the primary of this epoch.
 	Epoch    int64    `json:"epoch,omitempty"`
 	Standing Standing `json:"standing,omitempty"`
+	// Node is the name that the database has for the member, where that comes with the data.
+	Node NodeID `json:"node,omitempty"`
 }
 
 // Standing is how a member's data relates to the group's. It is empty until the member has joined.
@@ -142,8 +151,12 @@ type Health struct {
 	// Unavailable is nil while clients can write.
 	Unavailable *Wait
 	// Unsure is true where clients may well be writing, and the operator cannot see it.
-	Unsure  bool
-	Members map[ID]MemberHealth
+	Unsure bool
+	// Unfinished is what remains to be done beyond the members' own health, such as moving data between groups.
+	Unfinished *Wait
+	// Progress grows as that is done.
+	Progress int64
+	Members  map[ID]MemberHealth
 }
 
 // MemberHealth is a topology's reading of one member.

@@ -19,6 +19,12 @@ const (
 	defaultProgressDeadline = 10 * time.Minute
 	minVolumeBytes          = 1 << 20
 	maxVolumeBytes          = 1 << 60
+	// maxGroupName leaves room for the hash that a StatefulSet adds to its name in a label.
+	maxGroupName = 52
+	// MaxMembers bounds a cluster's pods. Each member of a sharded one reports on all the others.
+	MaxMembers = 300
+
+	anotherCluster = "; create another cluster and move the data"
 )
 
 var (
@@ -69,11 +75,13 @@ func (p *planner) checkSpec(spec *v1alpha1.StatefulClusterSpec) error {
 	if _, err := windowsOf(spec); err != nil {
 		return err
 	}
+	if err := p.checkShards(spec); err != nil {
+		return err
+	}
 	storage, err := storageOf(spec)
 	if err != nil || p.head == nil {
 		return err
 	}
-	const anotherCluster = "; create another cluster and move the data"
 	if p.completed != nil && spec.Engine != p.head.Spec.Engine {
 		return field.Forbidden(field.NewPath("spec", "engine"), fmt.Sprintf("cannot change from %s, which may have written what %s cannot read", p.head.Spec.Engine, spec.Engine)+anotherCluster)
 	}
@@ -84,6 +92,26 @@ func (p *planner) checkSpec(spec *v1alpha1.StatefulClusterSpec) error {
 		c := m.Claim
 		if c != nil && !c.Blank && !spec.Storage.Ephemeral && storage.Bytes < min(p.storage.Bytes, c.Bytes) && c.Bytes <= c.Capacity {
 			return field.Forbidden(sizePath, fmt.Sprintf("volumes cannot shrink, and that of %s has %s", m.ID, bytes(c.Bytes)))
+		}
+	}
+	return nil
+}
+
+func (p *planner) checkShards(spec *v1alpha1.StatefulClusterSpec) error {
+	path, groups := field.NewPath("spec", "shards"), spec.Groups(p.Cluster.Name)
+	switch last := groups[len(groups)-1]; {
+	case len(last) > maxGroupName:
+		return field.Invalid(path, spec.Shards, fmt.Sprintf("would name a StatefulSet %s, which is over %d characters; shorten metadata.name", last, maxGroupName))
+	case spec.Members() > MaxMembers:
+		return field.Invalid(path, spec.Shards, fmt.Sprintf("times spec.replicas must be at most %d", MaxMembers))
+	case p.head != nil && (spec.Shards > 0) != (p.head.Spec.Shards > 0):
+		return field.Forbidden(path, "cannot be added or removed, since a server in cluster mode keeps its data differently and needs other clients"+anotherCluster)
+	}
+	for _, g := range p.Groups {
+		i := slices.IndexFunc(g.Members, func(m Member) bool { return m.keepsClaim() && !m.Claim.Blank && m.Record.Standing != engine.Left })
+		if i >= 0 && p.head == nil && !sameLayout(spec, p.Cluster.Name, g) {
+			return field.Forbidden(path, fmt.Sprintf("does not fit the volume of %s, which an earlier cluster of this name left; "+
+				"set it as that had it, delete those claims, or use another name", g.Members[i].ID))
 		}
 	}
 	return nil

@@ -21,7 +21,22 @@ import (
 const gibibyte = 1 << 30
 
 // fixture is a snapshot that a test bends into shape.
-type fixture struct{ plan.Snapshot }
+type fixture struct {
+	plan.Snapshot
+	// Set and Members are those of its first group, and others are any further groups.
+	Set     *plan.Set
+	Members []plan.Member
+	others  []plan.Group
+}
+
+func (f *fixture) snapshot() *plan.Snapshot {
+	name := "db"
+	if f.Cluster.Spec.Shards > 0 {
+		name = "db-0"
+	}
+	f.Groups = append([]plan.Group{{Name: name, Set: f.Set, Members: f.Members}}, f.others...)
+	return &f.Snapshot
+}
 
 func revisionOf(id revision.ID, image string) revision.Revision {
 	return revision.Revision{ID: id, Content: engine.Content{
@@ -35,13 +50,12 @@ func revisionOf(id revision.ID, image string) revision.Revision {
 func atRest() *fixture {
 	spec := v1alpha1.StatefulClusterSpec{Engine: v1alpha1.Valkey, Replicas: 3, Storage: v1alpha1.Storage{Size: "1Gi"}}
 	storage, now := plan.Storage{Bytes: gibibyte, Class: plan.DefaultClass}, time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)
-	f := &fixture{plan.Snapshot{
+	f := &fixture{Snapshot: plan.Snapshot{
 		Now: now, Operator: plan.Operator{Operator: v1alpha1.Operator{Version: "1"}}, Topology: replicated.Topology{}, Routed: "db-0",
 		Tuning: valkey.Valkey, Fleet: plan.Fleet{Slots: 1},
 		Cluster: &v1alpha1.StatefulCluster{ObjectMeta: metav1.ObjectMeta{Name: "db", Generation: 1}, Spec: spec},
 		Log:     revision.Log{{Sequence: 1, Completed: 1, Operator: "1", Spec: spec, Revision: revisionOf("old", "v1")}},
-		Set:     &plan.Set{Shape: plan.Shape{Revision: "old", Replicas: 3, Storage: storage}, Observed: true},
-	}}
+	}, Set: &plan.Set{Shape: plan.Shape{Revision: "old", Replicas: 3, Storage: storage}, Observed: true}}
 	for i := range 3 {
 		f.Members = append(f.Members, plan.Member{
 			ID:     plan.MemberID("db", i),
@@ -107,13 +121,13 @@ func (f *fixture) strand(ordinal int, trouble string) {
 
 // after stores the status, and lets time pass.
 func (f *fixture) after(wait time.Duration) {
-	f.Cluster.Status = plan.Next(&f.Snapshot).Status
+	f.Cluster.Status = plan.Next(f.snapshot()).Status
 	f.Now = f.Now.Add(wait)
 }
 
 // ops returns what is planned once the cluster has taken or given back its slot, which has tests of its own.
 func (f *fixture) ops() []string {
-	for _, action := range plan.Next(&f.Snapshot).Actions {
+	for _, action := range plan.Next(f.snapshot()).Actions {
 		if apply, is := action.Ops[len(action.Ops)-1].(plan.ApplySet); is && f.Set != nil {
 			f.Set.Restarting = apply.Shape.Restarting
 		}
@@ -126,7 +140,7 @@ func (f *fixture) ops() []string {
 }
 
 func (f *fixture) allOps() (ops []string) {
-	for _, action := range plan.Next(&f.Snapshot).Actions {
+	for _, action := range plan.Next(f.snapshot()).Actions {
 		for _, op := range action.Ops {
 			ops = append(ops, op.String())
 		}
@@ -135,5 +149,5 @@ func (f *fixture) allOps() (ops []string) {
 }
 
 func (f *fixture) condition(kind string) metav1.Condition {
-	return *meta.FindStatusCondition(plan.Next(&f.Snapshot).Status.Conditions, kind)
+	return *meta.FindStatusCondition(plan.Next(f.snapshot()).Status.Conditions, kind)
 }

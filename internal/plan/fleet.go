@@ -48,10 +48,12 @@ func (f Fleet) FreeTrials() int {
 
 // needsSlot reports whether a member's restart counts against the fleet's cap. Repairs and rollbacks do not.
 func (p *planner) needsSlot(m *member) bool {
-	return m.way == Restart && m.present() && m.ordinal < p.wanted && p.completed != nil && !p.urgent(m) && !p.goingBack(m)
+	return m.way == Restart && m.present() && !m.surplus && p.completed != nil && !p.urgent(m) && !p.goingBack(m)
 }
 
-func (p *planner) holdsSlot() bool { return p.Fleet.Own.Restarting || p.Set != nil && p.Set.Restarting }
+func (p *planner) holdsSlot() bool { return p.Fleet.Own.Restarting || p.anyGroup((*group).bearsSlot) }
+
+func (g *group) bearsSlot() bool { return g.Set != nil && g.Set.Restarting }
 
 func (p *planner) queued() *deferral {
 	if p.holdsSlot() || p.Fleet.FreeSlots() > 0 || !p.wantsSlot() {
@@ -63,19 +65,19 @@ func (p *planner) queued() *deferral {
 
 // wantsSlot reports whether a restart could begin, but for the fleet.
 func (p *planner) wantsSlot() bool {
-	m := p.find(p.needsSlot)
+	m := p.members.find(p.needsSlot)
 	return m != nil && !p.head.Spec.Stopped && p.deferred == nil && p.check(rolloutRules, m) == nil
 }
 
-// restarting reports whether the cluster should have a slot. It keeps one until the last pod that it took down is back.
-func (p *planner) restarting() bool {
-	recovering := p.find(func(m *member) bool { return m.ailing != nil }) != nil && !p.head.Spec.Stopped && !p.overdue()
+// shouldHaveSlot has a cluster keep its slot until the last pod that it took down is back.
+func (p *planner) shouldHaveSlot() bool {
+	recovering := p.members.any(func(m *member) bool { return m.ailing != nil }) && !p.head.Spec.Stopped && !p.overdue()
 	return p.wantsSlot() || p.holdsSlot() && recovering
 }
 
 // slotTaken waits until the StatefulSet bears the cluster's slot, where the next operator will find it.
 func slotTaken(p *planner, m *member) *engine.Wait {
-	if p.needsSlot(m) && !p.Set.Restarting {
+	if p.needsSlot(m) && !m.group.bearsSlot() {
 		return engine.Waitf(WaitSlot, "the cluster is taking its turn to restart")
 	}
 	return nil
@@ -115,7 +117,7 @@ func (p *planner) stake() Stake {
 		return Stake{}
 	}
 	stake := Stake{
-		Restarting: p.Set != nil && p.Set.Restarting || p.Set == nil && p.Fleet.Own.Restarting,
+		Restarting: p.anyGroup(func(g *group) bool { return g.bearsSlot() || g.Set == nil && p.Fleet.Own.Restarting }),
 		Trial:      p.head.Outcome(p.Freeze.Release),
 		AwaitsSlot: p.deferred != nil && p.deferred.activity == Queued,
 	}

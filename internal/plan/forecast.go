@@ -64,7 +64,7 @@ func Predict(snapshot *Snapshot) Forecast {
 			return !slices.ContainsFunc(forecast.Changes, func(change string) bool { return strings.HasPrefix(change, path+": ") })
 		})
 	}
-	if m := p.find((*member).outdated); m != nil {
+	if m := p.members.find((*member).outdated); m != nil {
 		if wait := p.check([]rule{notHalted, notPaused}, m); wait != nil {
 			forecast.Waits = wait.Message
 		} else if p.deferred != nil && p.deferred.activity != Queued {
@@ -88,26 +88,26 @@ func (p *planner) steps() (steps []Step) {
 		}
 	}
 	add := func(m *member, way Way) {
-		handsOver := m.role == v1alpha1.Primary && len(p.members) > 1 && !p.head.Spec.Stopped && (way == Restart || way == Remove)
-		steps = append(steps, Step{Member: m.ID, Way: way, Handover: handsOver && (way == Remove || p.wanted > 1)})
+		handsOver := m.role == v1alpha1.Primary && len(m.group.members) > 1 && !p.head.Spec.Stopped && (way == Restart || way == Remove)
+		steps = append(steps, Step{Member: m.ID, Way: way, Handover: handsOver && (way == Remove && m.group.wanted > 0 || m.group.wanted > 1)})
 	}
 	for i := range p.members {
 		if m := &p.members[i]; p.missized(m) {
 			add(m, Grow)
 		}
 	}
-	for i := range p.members[:p.wanted] {
-		if m := &p.members[i]; m.Pod == nil && !p.head.Spec.Stopped {
+	for i := range p.members {
+		if m := &p.members[i]; m.Pod == nil && !m.surplus && !p.head.Spec.Stopped {
 			add(m, Create)
 		}
 	}
 	for i := range slices.Backward(p.members) {
-		if m := &p.members[i]; m.Pod != nil && (i >= p.wanted || p.head.Spec.Stopped) {
+		if m := &p.members[i]; m.Pod != nil && (m.surplus || p.head.Spec.Stopped) {
 			add(m, Remove)
 		}
 	}
 	for _, m := range p.queue() {
-		if m.ordinal < p.wanted && !p.head.Spec.Stopped {
+		if !m.surplus && !p.head.Spec.Stopped {
 			add(m, m.way)
 		}
 	}

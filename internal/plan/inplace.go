@@ -63,7 +63,7 @@ func (p *planner) stateOf(m *member, known map[revision.ID]likeness) *state {
 func (p *planner) wayOf(m *member) Way {
 	target, s := &p.head.Revision, m.state
 	switch {
-	case m.condemned, m.doomed() && (len(p.members) > 1 || !m.Pod.Started || p.discardsData(m)):
+	case m.condemned, m.doomed() && (len(m.group.members) > 1 || !m.Pod.Started || p.discardsData(m)):
 		return Restart // to let go of its claim
 	case p.head.Foreign && m.Pod.Revision == target.ID:
 		return ""
@@ -136,8 +136,8 @@ func serverListens(_ *planner, m *member) *engine.Wait {
 // changedOnesServe lets a bad change reach one member at most. It asks less than health, since a change
 // to the primary may be just what a replica needs to get in sync.
 func changedOnesServe(p *planner, m *member) *engine.Wait {
-	harmed := p.find(func(o *member) bool {
-		return o != m && o.ordinal < p.wanted && !o.outdated() && o.ailing != nil && (!o.present() || o.Server.Contact != engine.Answered)
+	harmed := p.members.find(func(o *member) bool {
+		return o != m && !o.surplus && !o.outdated() && o.ailing != nil && (!o.present() || o.Server.Contact != engine.Answered)
 	})
 	if harmed != nil && !p.goingBack(m) {
 		return &engine.Wait{Reason: WaitOthersHealthy, Message: harmed.ailing.Message}
@@ -146,9 +146,9 @@ func changedOnesServe(p *planner, m *member) *engine.Wait {
 }
 
 // oneChangeAtATime has a member wait for another whose change in place has begun, or is planned.
-func oneChangeAtATime(p *planner, m *member) *engine.Wait {
-	other := p.find(func(o *member) bool {
-		return o != m && o.present() && o.ordinal < p.wanted && (o.changing || o.Server.Adjusting && !o.outdated() && o.ailing == nil)
+func oneChangeAtATime(_ *planner, m *member) *engine.Wait {
+	other := m.group.members.find(func(o *member) bool {
+		return o != m && o.present() && !o.surplus && (o.changing || o.Server.Adjusting && !o.outdated() && o.ailing == nil)
 	})
 	if other != nil {
 		return engine.Waitf(WaitTurn, "%s is being changed", other.ID)
@@ -157,9 +157,9 @@ func oneChangeAtATime(p *planner, m *member) *engine.Wait {
 }
 
 // untried reports whether the target can be tried on a running server, which is safer than starting one on it, and has not been.
-func (p *planner) untried() bool {
-	return p.find(func(m *member) bool { return m.way == InPlace && m.ordinal < p.wanted }) != nil &&
-		p.find(func(m *member) bool { return m.way == Restart || m.Pod != nil && m.Pod.Revision == p.head.Revision.ID }) == nil
+func (p *planner) untried(g *group) bool {
+	return g.members.any(func(m *member) bool { return m.way == InPlace && !m.surplus }) &&
+		!g.members.any(func(m *member) bool { return m.way == Restart }) && !p.members.any(p.changed)
 }
 
 // refusal returns the words of a server or an API server that will not take the target at all.
@@ -187,7 +187,7 @@ func (p *planner) outgrown() *engine.Wait {
 		}
 	}
 	// Replicas evict nothing themselves, so each must have room for all that the primary keeps.
-	if full := p.find(func(m *member) bool { return m.Server.Memory > room && m.role != v1alpha1.Unknown }); full != nil {
+	if full := p.members.find(func(m *member) bool { return m.Server.Memory > room && m.role != v1alpha1.Unknown }); full != nil {
 		return engine.Waitf(MemoryTooLow, "spec.resources.limits.memory: %s leaves room for %dMi of data, and %s holds more; "+
 			"choose a higher limit, or first free memory", bytes(target.MemoryLimit()), room>>20, full.ID)
 	}

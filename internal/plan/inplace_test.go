@@ -64,7 +64,7 @@ func resizing(id, role string) []string {
 	return []string{mark + "sizing to new", "resize " + id, mark + "sized to new"}
 }
 
-const toNewTemplate = "set the StatefulSet to 3 of revision new"
+const toNewTemplate = "set the StatefulSet db to 3 of revision new"
 
 func TestMoreMemory(t *testing.T) {
 	sent := func(resize plan.Resize) func(*fixture) {
@@ -170,7 +170,7 @@ func TestWhichEditsRestartAPod(t *testing.T) {
 		{small, "resources: {limits: {memory: 300Mi, ephemeral-storage: 1Gi}}", plan.Restart},
 		{restartsToResize + small, restartsToResize + large, plan.Restart},
 	} {
-		steps := plan.Predict(&editing(edit.from, edit.to)().Snapshot).Steps
+		steps := plan.Predict(editing(edit.from, edit.to)().snapshot()).Steps
 		NewWithT(t).Expect(steps).To(Equal([]plan.Step{
 			{Member: "db-2", Way: edit.way}, {Member: "db-1", Way: edit.way}, {Member: "db-0", Way: edit.way, Handover: edit.way == plan.Restart},
 		}), "%+v", edit)

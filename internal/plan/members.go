@@ -15,7 +15,9 @@ import (
 // member is a Member with what the plan makes of it.
 type member struct {
 	Member
-	ordinal int
+	group *group
+	// surplus is true for a member that is to leave.
+	surplus bool
 	role    v1alpha1.Role
 	// state is nil where it has no pod, or one that the log knows nothing of.
 	state *state
@@ -33,8 +35,8 @@ type member struct {
 func (m *member) outdated() bool { return m.way != "" }
 
 // MemberID names the pod of an ordinal.
-func MemberID(cluster string, ordinal int) engine.ID {
-	return engine.ID(fmt.Sprintf("%s-%d", cluster, ordinal))
+func MemberID(group string, ordinal int) engine.ID {
+	return engine.ID(fmt.Sprintf("%s-%d", group, ordinal))
 }
 
 func newPlanner(s *Snapshot) *planner {
@@ -44,21 +46,15 @@ func newPlanner(s *Snapshot) *planner {
 	}
 	if entry := s.Log.Completed(); entry != nil {
 		p.completed = &entry.Revision
+		p.plainRestart = !p.proven() && revision.SameSpecs(p.completed, &p.head.Revision)
 	}
 	// The spec was checked as it entered the log.
-	p.wanted = int(p.head.Spec.Replicas)
 	p.storage, _ = storageOf(&p.head.Spec)
 	p.deadline, p.soak, _ = durationsOf(&p.head.Spec)
-	p.members = make([]member, p.groupSize())
-	p.view = engine.View{Size: p.wanted, Routed: s.Routed, Members: make([]engine.Member, len(p.members))}
+	p.formGroups()
+	p.view = engine.View{Size: int(p.head.Spec.Replicas), Routed: s.Routed, Members: make([]engine.Member, len(p.members))}
 	for i := range p.members {
-		m := &p.members[i]
-		if m.ordinal = i; i < len(s.Members) {
-			m.Member = s.Members[i]
-		} else {
-			m.ID = MemberID(s.Cluster.Name, i)
-		}
-		p.view.Members[i] = m.forTopology()
+		p.view.Members[i] = p.members[i].forTopology()
 	}
 	p.health = s.Topology.Assess(p.view)
 	known := map[revision.ID]likeness{}
@@ -77,26 +73,8 @@ func newPlanner(s *Snapshot) *planner {
 	return p
 }
 
-// groupSize counts every member that has not left in order, so that no edit of the spec or the StatefulSet,
-// and no deleting and creating again, can drop one that holds the newest data.
-func (p *planner) groupSize() int {
-	size := p.wanted
-	if p.Set != nil && !p.Set.Edited {
-		size = max(size, p.Set.Replicas)
-	}
-	for i, m := range p.Members {
-		hasClaim := m.Claim != nil && !m.Claim.Deleting
-		hasPod := m.Pod != nil && (!m.Pod.Terminating || m.Record.Standing != "")
-		// With no record, and a gap below it, it is a stray with a member's name.
-		if m.Record.Standing != engine.Left && (hasClaim || hasPod) && (m.Record.Standing != "" || i <= size) {
-			size = max(size, i+1)
-		}
-	}
-	return size
-}
-
-func (m *Member) forTopology() engine.Member {
-	seen := engine.Member{ID: m.ID, Record: m.Record, Server: m.Server, Volume: m.Claim != nil && !m.Claim.Blank && !m.Claim.Deleting}
+func (m *member) forTopology() engine.Member {
+	seen := engine.Member{ID: m.ID, Group: m.group.Name, Surplus: m.surplus, Record: m.Record, Server: m.Server, Volume: m.keepsClaim() && !m.Claim.Blank}
 	if m.Pod != nil {
 		seen.Ready, seen.Shunned, seen.Terminating, seen.Lone = m.Pod.Ready, m.Pod.Shunned, m.Pod.Terminating, m.Pod.Lone
 	}
@@ -126,6 +104,8 @@ func (m *Member) ailment(byTopology *engine.Wait) *engine.Wait {
 // doomed reports whether the member's data ends with its pod, though it has a volume.
 func (m *Member) doomed() bool { return m.Claim != nil && m.Claim.Deleting }
 
+func (m *Member) keepsClaim() bool { return m.Claim != nil && !m.Claim.Deleting }
+
 // data identifies what holds the member's data: its claim, or else its pod.
 func (m *Member) data() types.UID {
 	switch {
@@ -141,25 +121,6 @@ func (m *Member) data() types.UID {
 // present reports whether the member has a pod that is not on its way out.
 func (m *Member) present() bool { return m.Pod != nil && !m.Pod.Terminating }
 
-// find returns the first member that matches, or nil.
-func (p *planner) find(match func(*member) bool) *member {
-	for i := range p.members {
-		if match(&p.members[i]) {
-			return &p.members[i]
-		}
-	}
-	return nil
-}
-
-func (p *planner) primary() *member {
-	return p.find(func(m *member) bool { return m.role == v1alpha1.Primary })
-}
-
-// leftovers reports whether a member that has left still has a pod.
-func (p *planner) leftovers() bool {
-	return slices.ContainsFunc(p.Members[min(len(p.members), len(p.Members)):], func(m Member) bool { return m.Pod != nil })
-}
-
 // heal keeps the database serving. It goes on whatever else is paused, frozen or wrong.
 func (p *planner) heal() {
 	if p.head == nil {
@@ -172,7 +133,7 @@ func (p *planner) heal() {
 	}
 	for i := range p.members {
 		m := &p.members[i]
-		if image := p.opener(m); m.Claim != nil && !m.Claim.Deleting && image != m.Claim.OpenedBy {
+		if image := p.opener(m); m.keepsClaim() && image != m.Claim.OpenedBy {
 			p.quietly(NoteImage{m.ID, image})
 		}
 		if m.present() {
@@ -185,14 +146,14 @@ func (p *planner) heal() {
 
 func (p *planner) marks(m *member) Marks {
 	marks := m.Pod.Marks
-	marks.Lone, marks.Owned = len(p.members) == 1, marks.Owned || m.Pod.Started
+	marks.Lone, marks.Owned = len(m.group.members) == 1, marks.Owned || m.Pod.Started
 	if !m.outdated() {
 		marks.Revision = p.head.Revision.ID
 	}
 	switch {
 	case p.health.Members[m.ID].Wait == nil:
 		marks.Role = m.role
-	case p.primary() != nil && (m.Record.Standing != engine.InSync || marks.Role == v1alpha1.Primary):
+	case m.group.primary() != nil && (m.Record.Standing != engine.InSync || marks.Role == v1alpha1.Primary):
 		marks.Role = "" // only on the primary's word: a pod that the operator cannot see may be serving well
 	}
 	return marks

@@ -23,10 +23,13 @@ type (
 	// Publish makes the Services, the budget and the policy what the head of the log says.
 	Publish struct{}
 
-	// ApplySet creates or rewrites the StatefulSet.
-	ApplySet struct{ Shape Shape }
-	// OrphanSet deletes the StatefulSet and leaves its pods running.
-	OrphanSet struct{}
+	// ApplySet creates or rewrites a StatefulSet.
+	ApplySet struct {
+		Group string
+		Shape Shape
+	}
+	// OrphanSet deletes a StatefulSet, and leaves any pods running.
+	OrphanSet struct{ Group string }
 
 	// Mark sets a pod's marks.
 	Mark struct {
@@ -62,7 +65,7 @@ func (o Append) String() string {
 }
 
 func (o ApplySet) String() string {
-	text := fmt.Sprintf("set the StatefulSet to %d of revision %s", o.Shape.Replicas, o.Shape.Revision)
+	text := fmt.Sprintf("set the StatefulSet %s to %d of revision %s", o.Group, o.Shape.Replicas, o.Shape.Revision)
 	if o.Shape.Restarting {
 		text += ", with a slot"
 	}
@@ -74,11 +77,13 @@ func (o Mark) String() string {
 		after(", sizing to ", string(o.Marks.Sizing)), after(", sized to ", string(o.Marks.Sized)))
 }
 
-func (o Trim) String() string      { return fmt.Sprintf("trim entry %d", o.Sequence) }
-func (AdoptLog) String() string    { return "adopt the log" }
-func (o Generate) String() string  { return "generate the Secret " + o.Secret }
-func (Publish) String() string     { return "publish the Services, budget and policy" }
-func (OrphanSet) String() string   { return "remove the StatefulSet from its pods" }
+func (o Trim) String() string     { return fmt.Sprintf("trim entry %d", o.Sequence) }
+func (AdoptLog) String() string   { return "adopt the log" }
+func (o Generate) String() string { return "generate the Secret " + o.Secret }
+func (Publish) String() string    { return "publish the Services, budget and policy" }
+func (o OrphanSet) String() string {
+	return fmt.Sprintf("remove the StatefulSet %s from its pods", o.Group)
+}
 func (o Evict) String() string     { return fmt.Sprintf("evict %s", o.Member) }
 func (o Delete) String() string    { return fmt.Sprintf("delete %s", o.Member) }
 func (o NoteImage) String() string { return fmt.Sprintf("note that %s has run %s", o.Member, o.Image) }

@@ -50,9 +50,11 @@ type planner struct {
 	head *revision.Entry
 	// completed is the last revision that every member ran in health, or nil.
 	completed *revision.Revision
-	// members are those that the group has or should have. The first wanted of them stay.
-	members  []member
-	wanted   int
+	// plainRestart is true where the target's pods are as those of that revision.
+	plainRestart bool
+	groups       []group
+	// members are those of every group.
+	members  members
 	storage  Storage
 	deadline time.Duration
 	soak     time.Duration
@@ -68,8 +70,8 @@ type planner struct {
 	tooSmall *engine.Wait
 
 	actions []engine.Action
-	// template is what the StatefulSet should make pods from.
-	template *revision.Revision
+	// restarting is true where the cluster should have one of the fleet's slots.
+	restarting bool
 	// blocked is why nothing but healing can be done.
 	blocked *engine.Wait
 	// rejected is why the spec in the resource is not accepted.
@@ -93,8 +95,11 @@ func (p *planner) deploy() {
 func (p *planner) move() {
 	p.keepSurroundings()
 	p.keepVolumes()
-	if p.keepSet() && !p.head.Spec.Stopped {
-		p.scaleIn()
+	p.restarting = p.shouldHaveSlot()
+	for i := range p.groups {
+		if g := &p.groups[i]; p.keepSet(g) && !p.head.Spec.Stopped {
+			p.scaleIn(g)
+		}
 	}
 	p.switchOver()
 	p.roll()
@@ -146,18 +151,20 @@ func (p *planner) keepSurroundings() {
 		p.quietly(Publish{})
 	}
 	var inUse []revision.ID
-	for _, m := range p.Members {
-		if m.Pod != nil {
-			inUse = append(inUse, m.Pod.Revision, m.Pod.Sizing, m.Pod.Sized)
+	for _, g := range p.Groups {
+		for _, m := range g.Members {
+			if m.Pod != nil {
+				inUse = append(inUse, m.Pod.Revision, m.Pod.Sizing, m.Pod.Sized)
+			}
+		}
+		if g.Set != nil {
+			inUse = append(inUse, g.Set.Revision)
 		}
 	}
 	for _, m := range p.members {
 		if m.state != nil {
 			inUse = append(inUse, m.state.config.ID)
 		}
-	}
-	if p.Set != nil {
-		inUse = append(inUse, p.Set.Revision)
 	}
 	for _, entry := range p.Log.Surplus(inUse) {
 		p.quietly(Trim{entry.Sequence})

@@ -17,19 +17,21 @@ const startupGrace = time.Minute
 
 // rolledOut reports whether every member runs the head's revision in health.
 func (p *planner) rolledOut() bool {
-	templated := p.Set != nil && p.Set.Observed && p.Set.Revision == p.head.Revision.ID && (!p.Set.Restarting || p.wantsSlot())
-	return templated && !p.head.Spec.Stopped && !p.Unpublished && len(p.members) == p.wanted &&
-		p.find(func(m *member) bool {
-			return m.ailing != nil || !p.changed(m) || m.way == InPlace || m.Server.Adjusting
-		}) == nil
+	unsettled := func(g *group) bool {
+		return g.Set == nil || !g.Set.Observed || g.Set.Revision != p.head.Revision.ID || g.Set.Restarting && !p.wantsSlot()
+	}
+	return !p.head.Spec.Stopped && !p.Unpublished && !p.anyGroup(unsettled) && p.health.Unfinished == nil && !p.members.any(func(m *member) bool {
+		return m.surplus || m.ailing != nil || !p.changed(m) || m.way == InPlace || m.Server.Adjusting
+	})
 }
 
 // measureProgress returns the high-water mark of the work in hand. A replica that syncs over and over, or a pod that
 // crashes and starts, is busy and sets no new mark.
 func (p *planner) measureProgress() *v1alpha1.Progress {
 	now := &v1alpha1.Progress{
-		Goal: fmt.Sprintf("%d of revision %s from entry %d", p.wanted, p.head.Revision.ID, p.head.Started),
-		Time: metav1.NewTime(p.Now.Truncate(time.Second)),
+		Goal:     fmt.Sprintf("%d of revision %s from entry %d", p.head.Spec.Members(), p.head.Revision.ID, p.head.Started),
+		Transfer: p.health.Progress,
+		Time:     metav1.NewTime(p.Now.Truncate(time.Second)),
 	}
 	if len(p.running) > 0 {
 		now.Goal += ", for task " + string(p.running[len(p.running)-1].UID)
@@ -44,8 +46,11 @@ func (p *planner) measureProgress() *v1alpha1.Progress {
 		now.Goal += ", waiting and unhealthy"
 	}
 	const stepsOfMember = 3
-	now.Steps = int32(stepsOfMember * (p.wanted - len(p.members))) //nolint:gosec // the schema bounds replicas
-	for _, m := range p.members[:p.wanted] {
+	for _, m := range p.members {
+		if m.surplus {
+			now.Steps -= stepsOfMember
+			continue
+		}
 		now.Transfer += m.Server.Transfer
 		if t := p.runningTask(v1alpha1.Replace); !p.changed(&m) || t != nil && m.data() == t.started.Data {
 			continue
@@ -65,7 +70,7 @@ func (p *planner) measureProgress() *v1alpha1.Progress {
 
 // resting reports whether the rollout stands still, and no member ails.
 func (p *planner) resting() bool {
-	return p.dormant() && p.find(func(m *member) bool { return m.ailing != nil }) == nil
+	return p.dormant() && !p.members.any(func(m *member) bool { return m.ailing != nil })
 }
 
 func (p *planner) overdue() bool { return p.Now.Sub(p.progress.Time.Time) > p.deadline && !p.resting() }
@@ -82,13 +87,13 @@ func (p *planner) stopFailedRollout() *revision.Entry {
 		return nil // there is nothing to go back to, or it has been stopped once already
 	case p.Cluster.Spec.Rollout.Paused || p.head.Spec.Stopped:
 		return nil
-	case revision.SameSpecs(p.completed, &p.head.Revision) && !p.Unpublished:
+	case p.plainRestart && !p.Unpublished:
 		return nil // whatever ails the pods, this revision did not bring it
 	}
 	switch message := p.failure(); {
 	case message == "":
 		return nil
-	case p.opened(&p.head.Revision):
+	case p.opened(p.members, &p.head.Revision):
 		return p.Log.Halt(message)
 	default:
 		return p.Log.RollBack(message)
@@ -100,9 +105,9 @@ func (p *planner) failure() string {
 	switch id, refusal := p.head.Revision.ID, p.refusal(); {
 	case refusal != "":
 		return fmt.Sprintf("revision %s was refused: %s", id, refusal)
-	case p.canary != nil && p.canary.Relapses >= maxRelapses && p.find(p.changed) != nil:
-		return fmt.Sprintf("revision %s failed its soak: %s fell ill %d times", id, p.find(p.changed).ID, maxRelapses)
-	case p.late() && (!p.dormant() || p.find(p.harmed) != nil):
+	case p.canary != nil && p.canary.Relapses >= maxRelapses && p.members.any(p.changed):
+		return fmt.Sprintf("revision %s failed its soak: %s fell ill %d times", id, p.members.find(p.changed).ID, maxRelapses)
+	case p.late() && (!p.dormant() || p.members.any(p.harmed)):
 		return fmt.Sprintf("revision %s made no progress for %s: %s", id, p.deadline, p.lastCause())
 	default:
 		return ""
@@ -122,18 +127,21 @@ func (p *planner) cause() string {
 	var cause string
 	// A member that cannot run explains the others' waits, and one that has been changed explains the most.
 	ailing := cmp.Or(
-		p.find(func(m *member) bool { return m.ailing != nil && m.Pod != nil && m.Pod.Trouble != "" && !m.outdated() }),
-		p.find(func(m *member) bool { return m.ailing != nil && m.Server.Contact != engine.Answered }),
-		p.find(func(m *member) bool { return m.ailing != nil }))
-	queue, waiting := p.queue(), p.find(func(m *member) bool { return m.waiting != nil })
-	adjusting := p.find(func(m *member) bool { return m.Server.Adjusting })
-	switch growing, last := p.find(p.growing), &p.members[len(p.members)-1]; {
+		p.members.find(func(m *member) bool { return m.ailing != nil && m.Pod != nil && m.Pod.Trouble != "" && !m.outdated() }),
+		p.members.find(func(m *member) bool { return m.ailing != nil && m.Server.Contact != engine.Answered }),
+		p.members.find(func(m *member) bool { return m.ailing != nil }))
+	queue, waiting := p.queue(), p.members.find(func(m *member) bool { return m.waiting != nil })
+	adjusting := p.members.find(func(m *member) bool { return m.Server.Adjusting })
+	leaving := p.members.find(func(m *member) bool { return m.surplus && m.waiting != nil })
+	switch growing := p.members.find(p.growing); {
 	case p.Refusal != nil:
 		cause = p.Refusal.Message
 	case ailing != nil:
 		cause = ailing.ailing.Message
-	case last.ordinal >= p.wanted && last.waiting != nil:
-		cause = last.waiting.Message
+	case p.health.Unfinished != nil:
+		cause = p.health.Unfinished.Message
+	case leaving != nil:
+		cause = leaving.waiting.Message
 	case len(queue) > 0 && queue[0].waiting != nil:
 		cause = queue[0].waiting.Message
 	case waiting != nil:
@@ -147,8 +155,8 @@ func (p *planner) cause() string {
 	default:
 		cause = "the cluster's objects are being brought up to date"
 	}
-	if ailing != nil && ailing.Pod == nil && p.Set != nil {
-		cause += after("; ", p.Set.Trouble)
+	if ailing != nil && ailing.Pod == nil && ailing.group.Set != nil {
+		cause += after("; ", ailing.group.Set.Trouble)
 	}
 	if p.Setback != nil {
 		cause += "; " + p.Setback.Message

@@ -25,11 +25,11 @@ var (
 	rolloutRules = []rule{notHalted, notPaused, podsAdmitted, secretsExist, dataFits}
 	// inPlaceRules are for a pod that is changed as it runs, and turnRules say when that may begin.
 	inPlaceRules = slices.Concat(rolloutRules, []rule{itsTime, serverListens})
-	turnRules    = slices.Concat(inPlaceRules, []rule{oneAtATime, oneChangeAtATime, replicasFirst, changedOnesServe})
+	turnRules    = slices.Concat(inPlaceRules, []rule{canaryFirst, oneAtATime, oneChangeAtATime, replicasFirst, changedOnesServe})
 	// mendRules put right a pod that is labelled with the target and has strayed from it. Nothing holds that back.
 	mendRules = []rule{dataFits, serverListens}
 	// everyPodRules are for a pod that is replaced, even one that serves nothing.
-	everyPodRules = slices.Concat(rolloutRules, []rule{itsTime, volumeReadable, dataElsewhere, templateInPlace, slotTaken})
+	everyPodRules = slices.Concat(rolloutRules, []rule{itsTime, volumeReadable, dataElsewhere, canaryFirst, templateInPlace, slotTaken})
 	// servingPodRules protect the database. The topology has the last word after them.
 	servingPodRules = []rule{scaleInFirst, oneAtATime, oneChangeAtATime, replicasFirst, othersHealthy}
 )
@@ -43,7 +43,7 @@ func (p *planner) roll() {
 		switch {
 		case m.way == Restart:
 			m.waiting = p.replace(m)
-		case m.ordinal < p.wanted:
+		case !m.surplus:
 			m.waiting = p.change(m)
 		}
 	}
@@ -69,7 +69,7 @@ func (p *planner) replace(m *member) *engine.Wait {
 		return wait
 	case p.servesNothing(m):
 		p.remove(m, fmt.Sprintf("%s serves nothing, and is replaced with revision %s", m.ID, p.head.Revision.ID), Delete{m.ID})
-	case m.ordinal < p.wanted:
+	case !m.surplus:
 		return p.restart(m)
 	}
 	return nil
@@ -149,7 +149,7 @@ func (p *planner) restart(m *member) *engine.Wait {
 		return nil
 	}
 	p.remove(m, message, Evict{m.ID})
-	return engine.Waitf(WaitBudget, "%s is to be evicted, as soon as the PodDisruptionBudget %s allows", m.ID, p.Cluster.Name)
+	return engine.Waitf(WaitBudget, "%s is to be evicted, as soon as the PodDisruptionBudget %s allows", m.ID, m.group.Name)
 }
 
 // release asks the topology whether a member may go, and plans the handover that must come first.
@@ -158,8 +158,8 @@ func (p *planner) release(m *member, why engine.Departure, mayInherit func(*memb
 		return engine.Waitf(WaitRoles, "the members are still taking up their roles")
 	}
 	var heirs []engine.ID
-	for i := range p.members {
-		if heir := &p.members[i]; heir != m && mayInherit(heir) {
+	for i := range m.group.members {
+		if heir := &m.group.members[i]; heir != m && mayInherit(heir) {
 			heirs = append(heirs, heir.ID)
 		}
 	}
@@ -167,7 +167,8 @@ func (p *planner) release(m *member, why engine.Departure, mayInherit func(*memb
 	if handover == nil {
 		return wait
 	}
-	if !p.settling && !p.tooSoon(*handover) {
+	// One handover at a time, in the whole cluster: those of shards compete for votes.
+	if !p.settling && !p.tooSoon(*handover) && !Has[engine.Handover](p.actions...) {
 		p.actions = append(p.actions, *handover)
 	}
 	return engine.Waitf(WaitHandover, "%s has to hand its role to a replica", m.ID)
@@ -231,9 +232,14 @@ func volumeReadable(p *planner, m *member) *engine.Wait {
 // templateInPlace makes sure that the pod comes back as the target. Until the StatefulSet's controller
 // has observed the latest generation, it may still make pods from the template before.
 func templateInPlace(p *planner, m *member) *engine.Wait {
-	s, target := p.Set, p.head.Revision.ID
-	if s == nil || s.Revision != target || p.template.ID != target || s.Edited || s.Deleting || !s.Observed || Has[OrphanSet](p.actions...) {
-		return engine.Waitf(WaitTemplate, "the StatefulSet does not make pods of revision %s yet", target)
+	g, s, target := m.group, m.group.Set, p.head.Revision.ID
+	orphaned := slices.ContainsFunc(p.actions, func(a engine.Action) bool {
+		orphan, is := a.Ops[0].(OrphanSet)
+		return is && orphan.Group == g.Name
+	})
+	if s == nil || s.Revision != target || g.template.ID != target || s.Edited || s.Deleting || orphaned ||
+		p.anyGroup(func(g *group) bool { return g.Set != nil && !g.Set.Observed }) {
+		return engine.Waitf(WaitTemplate, "the StatefulSet %s does not make pods of revision %s yet", g.Name, target)
 	}
 	if (m.condemned || m.doomed()) && s.Storage != p.storage && m.ailing == nil {
 		return engine.Waitf(WaitTemplate, "the StatefulSet does not make volumes of the new size and class yet")
@@ -242,18 +248,18 @@ func templateInPlace(p *planner, m *member) *engine.Wait {
 }
 
 // scaleInFirst keeps the two kinds of disruption apart. An ailing or doomed member is exempt: the scale-in may be waiting for it.
-func scaleInFirst(p *planner, m *member) *engine.Wait {
-	if m.ailing == nil && !m.doomed() && (len(p.members) > p.wanted || p.leftovers()) {
+func scaleInFirst(_ *planner, m *member) *engine.Wait {
+	if g := m.group; m.ailing == nil && !m.doomed() && (len(g.members) > g.wanted || g.leftovers()) {
 		return engine.Waitf(WaitScaleIn, "surplus members leave first")
 	}
 	return nil
 }
 
 func oneAtATime(p *planner, m *member) *engine.Wait {
-	if Has[Evict](p.actions...) || Has[Delete](p.actions...) || Has[ApplySet](p.actions...) || Has[engine.Handover](p.actions...) {
+	if p.disturbs(m.group) {
 		return engine.Waitf(WaitTurn, "another member goes before %s", m.ID)
 	}
-	if other := p.find(func(o *member) bool { return o.Pod != nil && o.Pod.Terminating }); other != nil {
+	if other := m.group.members.find(func(o *member) bool { return o.Pod != nil && o.Pod.Terminating }); other != nil {
 		return &engine.Wait{Reason: WaitTurn, Message: other.ailing.Message}
 	}
 	return nil
@@ -261,17 +267,17 @@ func oneAtATime(p *planner, m *member) *engine.Wait {
 
 // replicasFirst has the role move only once, and only to a revision that every replica runs in health.
 // A primary that is not ready cannot wait for that: no replica may go before it is.
-func replicasFirst(p *planner, m *member) *engine.Wait {
-	if m.role == v1alpha1.Primary && m.ailing == nil && p.find(func(o *member) bool { return o != m && o.outdated() && o.ordinal < p.wanted }) != nil {
+func replicasFirst(_ *planner, m *member) *engine.Wait {
+	if m.role == v1alpha1.Primary && m.ailing == nil && m.group.members.any(func(o *member) bool { return o != m && o.outdated() && !o.surplus }) {
 		return engine.Waitf(WaitReplicas, "%s is the primary, and goes last", m.ID)
 	}
 	return nil
 }
 
-// othersHealthy lets a bad revision take down one member at most. An ailing member need not wait for
+// othersHealthy lets a bad revision take down one member of a group at most. An ailing member need not wait for
 // others that are as outdated as itself, nor for any on the way back to a revision that is known to work.
 func othersHealthy(p *planner, m *member) *engine.Wait {
-	other := p.find(func(o *member) bool {
+	other := m.group.members.find(func(o *member) bool {
 		return o != m && o.ailing != nil && (m.ailing == nil || !p.proven() && !o.outdated())
 	})
 	if other != nil {

@@ -32,7 +32,7 @@ func check(t *testing.T, start func() *fixture, situations map[string]situation)
 			s.given(f)
 			g.Expect(f.ops()).To(Equal(s.ops))
 			for ordinal, reason := range s.waits {
-				g.Expect(plan.Next(&f.Snapshot).Status.Members[ordinal].WaitingFor).To(BeEquivalentTo(reason))
+				g.Expect(plan.Next(f.snapshot()).Status.Members[ordinal].WaitingFor).To(BeEquivalentTo(reason))
 			}
 		})
 	}
@@ -102,7 +102,7 @@ func TestWhichPodGoesNext(t *testing.T) {
 }
 
 func TestWhatARecreatedPodWouldGet(t *testing.T) {
-	const toOld, toNew = "set the StatefulSet to 3 of revision old", "set the StatefulSet to 3 of revision new"
+	const toOld, toNew = "set the StatefulSet db to 3 of revision old", "set the StatefulSet db to 3 of revision new"
 	check(t, func() *fixture { return rollingTo("v2") }, map[string]situation{
 		"the target, before any pod goes": {func(f *fixture) { f.Set.Revision = "old" }, []string{toNew}, nil},
 		"not a target whose dry run is refused": {func(f *fixture) {
@@ -120,11 +120,11 @@ func TestWhatARecreatedPodWouldGet(t *testing.T) {
 		"what its siblings run, for a member that joins during a pause": {func(f *fixture) {
 			f.spec(func(spec *v1alpha1.StatefulClusterSpec) { spec.Replicas, spec.Rollout.Paused = 4, true })
 			f.Set.Revision = "old"
-		}, []string{"set the StatefulSet to 4 of revision old"}, nil},
+		}, []string{"set the StatefulSet db to 4 of revision old"}, nil},
 		"the target, where the same edit adds members": {func(f *fixture) {
 			f.spec(func(spec *v1alpha1.StatefulClusterSpec) { spec.Replicas = 4 })
 			f.Set.Revision = "old"
-		}, []string{"set the StatefulSet to 4 of revision new"}, nil},
+		}, []string{"set the StatefulSet db to 4 of revision new"}, nil},
 	})
 }
 
@@ -191,14 +191,14 @@ func TestGoingBackFromAnImageThatHasOpenedAVolume(t *testing.T) {
 	}
 	check(t, reverted, map[string]situation{
 		"gives that member a new volume first":            {func(*fixture) {}, []string{"discard the volume of db-2"}, nil},
-		"then the old image":                              {func(f *fixture) { f.Members[2].Claim.Deleting = true }, []string{"set the StatefulSet to 3 of revision old"}, nil},
+		"then the old image":                              {func(f *fixture) { f.Members[2].Claim.Deleting = true }, []string{"set the StatefulSet db to 3 of revision old"}, nil},
 		"keeps the pod until its volume is discarded":     {func(f *fixture) { f.Set.Revision = "old" }, []string{"discard the volume of db-2"}, nil},
 		"discards nothing that the primary cannot refill": {func(f *fixture) { f.update(0) }, nil, map[int]engine.Reason{0: plan.WaitRefill}},
 	})
 }
 
 func TestScalingAndVolumes(t *testing.T) {
-	const toTwo = "set the StatefulSet to 2 of revision old"
+	const toTwo = "set the StatefulSet db to 2 of revision old"
 	shrink := func(f *fixture) {
 		f.spec(func(spec *v1alpha1.StatefulClusterSpec) { spec.Replicas = 1 })
 		for i := range f.Members {
@@ -219,7 +219,7 @@ func TestScalingAndVolumes(t *testing.T) {
 			for i := range f.Members {
 				f.Members[i].Pod, f.Members[i].Server = nil, engine.Server{}
 			}
-		}, []string{"set the StatefulSet to 3 of revision old"}, nil},
+		}, []string{"set the StatefulSet db to 3 of revision old"}, nil},
 		"a volume with no record comes up before it leaves": {func(f *fixture) {
 			shrink(f)
 			for i := range f.Members {
@@ -244,14 +244,14 @@ func TestScalingAndVolumes(t *testing.T) {
 			f.Taken = "NetworkPolicy db"
 			f.propose(func(spec *v1alpha1.StatefulClusterSpec) { spec.NetworkPolicy.Disabled = true })
 		}, []string{"append entry 2 (SpecObserved, revision old)"}, nil},
-		"scaling the StatefulSet by hand is undone": {func(f *fixture) { f.Set.Replicas, f.Set.Edited = 9, true }, []string{"set the StatefulSet to 3 of revision old"}, nil},
+		"scaling the StatefulSet by hand is undone": {func(f *fixture) { f.Set.Replicas, f.Set.Edited = 9, true }, []string{"set the StatefulSet db to 3 of revision old"}, nil},
 		"claims grow first":                         {grow, []string{"resize the volume of db-0 to 2Gi", "resize the volume of db-1 to 2Gi", "resize the volume of db-2 to 2Gi"}, nil},
 		"then the StatefulSet is made again, without its pods": {func(f *fixture) {
 			grow(f)
 			for _, m := range f.Members {
 				m.Claim.Bytes = 2 * gibibyte
 			}
-		}, []string{"remove the StatefulSet from its pods"}, nil},
+		}, []string{"remove the StatefulSet db from its pods"}, nil},
 		"a Secret is not generated again under running servers": {func(f *fixture) {
 			f.Secrets = map[string]plan.Problem{"db-auth": {Absent: true, Lasting: true}}
 		}, nil, nil},

@@ -14,7 +14,7 @@ func (p *planner) secretsToGenerate() []string {
 		names = append(names, secrets.Clients)
 	}
 	return slices.DeleteFunc(names, func(name string) bool {
-		return !p.Secrets[name].Absent || nil != p.find(func(m *member) bool {
+		return !p.Secrets[name].Absent || p.members.any(func(m *member) bool {
 			if m.Pod == nil || m.Pod.RunningSince.IsZero() {
 				return false
 			}

@@ -28,10 +28,8 @@ type Snapshot struct {
 	// Tasks are the cluster's unfinished tasks, in any order.
 	Tasks []*v1alpha1.StatefulTask
 
-	// Set is nil where the StatefulSet does not exist.
-	Set *Set
-	// Members is indexed by ordinal, up to the highest that has a pod or a claim.
-	Members []Member
+	// Groups are those that have a StatefulSet, a pod or a claim.
+	Groups []Group
 	// Routed is the member that the write Service leads to.
 	Routed engine.ID
 	// Unpublished is true where a Service, the budget or the policy is not as the head of the log has it.
@@ -51,6 +49,15 @@ type Snapshot struct {
 	Rebuffs map[types.UID]Rebuff
 	// HandoverFailed is when a handover last failed.
 	HandoverFailed time.Time
+}
+
+// Group is one StatefulSet and its members.
+type Group struct {
+	Name string
+	// Set is nil where the StatefulSet does not exist.
+	Set *Set
+	// Members is indexed by ordinal, up to the highest that has a pod or a claim.
+	Members []Member
 }
 
 // Operator is the running operator.
@@ -98,7 +105,7 @@ type Storage struct {
 // DefaultClass stands for a storage class that is not named. The empty name means no class at all.
 const DefaultClass = "(default)"
 
-// Set is the StatefulSet.
+// Set is a StatefulSet.
 type Set struct {
 	// Shape is what the operator last wrote.
 	Shape

@@ -42,7 +42,9 @@ func (p *planner) report() Plan {
 	}}
 	work := p.work()
 	if p.head != nil {
-		r.status.Revision = string(p.head.Revision.ID)
+		if r.status.Revision = string(p.head.Revision.ID); p.head.Spec.Shards > 0 {
+			r.status.Selector = v1alpha1.GroupLabel + "=" + p.groups[0].Name
+		}
 		if work != nil {
 			r.status.Progress = p.progress
 		}
@@ -64,8 +66,9 @@ func (r *reporter) reportMembers() {
 		}
 		reported := v1alpha1.Member{Name: string(m.ID), Role: m.role, Ready: m.ailing == nil}
 		if m.Pod != nil {
-			reported.Revision = string(m.Pod.Revision)
-			r.status.Replicas++
+			if reported.Revision = string(m.Pod.Revision); m.group == &r.groups[0] {
+				r.status.Replicas++
+			}
 		}
 		if wait := cmp.Or(m.ailing, m.waiting); wait != nil {
 			reported.WaitingFor = string(wait.Reason)
@@ -179,7 +182,7 @@ func (r *reporter) recheck() time.Duration {
 	if until := r.status.WaitingUntil; until != nil && r.resting() {
 		return min(max(until.Sub(r.Now), busyRecheck), restingRecheck)
 	}
-	if r.status.Progress == nil || r.resting() || r.find(func(m *member) bool { return m.Pod != nil && !m.Pod.RunningSince.IsZero() }) == nil {
+	if r.status.Progress == nil || r.resting() || !r.members.any(func(m *member) bool { return m.Pod != nil && !m.Pod.RunningSince.IsZero() }) {
 		return restingRecheck
 	}
 	slowest := restingRecheck

@@ -62,7 +62,7 @@ func TestWhyAClusterIsStalled(t *testing.T) {
 		{func(f *fixture) {
 			*f = *rollingTo("v1")
 			f.after(overdue)
-			f.Log = append(f.Log, plan.Next(&f.Snapshot).Actions[0].Ops[0].(plan.Append).Entry)
+			f.Log = append(f.Log, plan.Next(f.snapshot()).Actions[0].Ops[0].(plan.Append).Entry)
 			f.Set.Revision, f.Log.Head().Completed = "old", 3
 		}, plan.RolledBack, "PodDisruptionBudget db"},
 	} {
@@ -111,7 +111,7 @@ func TestHeldChangesLeaveAClusterReadyAndAreWarnedOfAtTheSecondUpgrade(t *testin
 	upgradeTo := func(version string) []plan.Event {
 		f.Operator.Version = version
 		defer f.after(overdue)
-		return plan.Next(&f.Snapshot).Events
+		return plan.Next(f.snapshot()).Events
 	}
 
 	g.Expect(upgradeTo("2")).To(ConsistOf(And(HaveField("Reason", plan.ChangesHeld), HaveField("Warning", false))))
@@ -119,5 +119,5 @@ func TestHeldChangesLeaveAClusterReadyAndAreWarnedOfAtTheSecondUpgrade(t *testin
 	g.Expect(upgradeTo("3")).To(ConsistOf(And(HaveField("Reason", plan.ChangesStillHeld), HaveField("Warning", true))))
 	g.Expect(f.Cluster.Status.Held).To(And(HaveField("OperatorUpgrades", int32(2)), HaveField("IntroducedBy", "2")))
 	g.Expect(f.condition(v1alpha1.ConditionReady).Status).To(Equal(metav1.ConditionTrue))
-	g.Expect(plan.Next(&f.Snapshot).Status).To(Equal(f.Cluster.Status))
+	g.Expect(plan.Next(f.snapshot()).Status).To(Equal(f.Cluster.Status))
 }

@@ -92,7 +92,7 @@ func (p *planner) bind(t *task, records []revision.Task) *revision.Entry {
 	case v1alpha1.ApplyHeld:
 		return p.Freeze.StartApplyHeld(records)
 	case v1alpha1.Switchover:
-		primary := p.primary()
+		primary := p.groupOf(t).primary()
 		if primary == nil {
 			t.waiting = "there is no primary"
 			return nil
@@ -109,7 +109,15 @@ func (p *planner) bind(t *task, records []revision.Task) *revision.Entry {
 }
 
 func (p *planner) named(name string) *member {
-	return p.find(func(m *member) bool { return string(m.ID) == name && m.ordinal < p.wanted })
+	return p.members.find(func(m *member) bool { return string(m.ID) == name && !m.surplus })
+}
+
+// groupOf returns the group of the member that a task names, or else the first.
+func (p *planner) groupOf(t *task) *group {
+	if m := p.named(t.Spec.Member); m != nil {
+		return m.group
+	}
+	return &p.groups[0]
 }
 
 // outcome returns the result of a running task, or nil while it has none.
@@ -131,7 +139,7 @@ func (p *planner) outcome(t *task) *engine.Wait {
 func (p *planner) success(t *task) string {
 	switch t.Spec.Action {
 	case v1alpha1.Switchover:
-		if now := p.primary(); p.switched(t) && now.ailing == nil && p.health.Unavailable == nil && !p.settling {
+		if now := p.groupOf(t).primary(); p.switched(t) && now.ailing == nil && p.health.Unavailable == nil && !p.settling {
 			return fmt.Sprintf("%s is the primary", now.ID)
 		}
 	case v1alpha1.Replace:
@@ -147,20 +155,21 @@ func (p *planner) success(t *task) string {
 }
 
 func (p *planner) switched(t *task) bool {
-	now := p.primary()
+	now := p.groupOf(t).primary()
 	return now != nil && (string(now.ID) == t.Spec.Member || t.Spec.Member == "" && now.ID != t.started.From)
 }
 
 // switchOver plans the handover that a task asks for, through the gate of a rollout.
 func (p *planner) switchOver() {
-	t, m := p.runningTask(v1alpha1.Switchover), p.primary()
-	if t == nil || m == nil || p.switched(t) || p.impossible(t) != nil {
+	t := p.runningTask(v1alpha1.Switchover)
+	if t == nil || p.groupOf(t).primary() == nil || p.switched(t) || p.impossible(t) != nil {
 		return
 	}
+	m := p.groupOf(t).primary()
 	if m.waiting = p.check([]rule{notPaused, itsTime, oneAtATime, oneChangeAtATime, othersHealthy}, m); m.waiting == nil {
 		// The role never goes back to a revision that the primary has left.
 		m.waiting = p.release(m, engine.Restart, func(heir *member) bool {
-			fit := heir.ordinal < p.wanted && !heir.doomed() && !p.tainted(heir) && (!heir.outdated() || heir.Pod.Revision == m.Pod.Revision)
+			fit := !heir.surplus && !heir.doomed() && !p.tainted(heir) && (!heir.outdated() || heir.Pod.Revision == m.Pod.Revision)
 			return fit && (t.Spec.Member == "" || t.Spec.Member == string(heir.ID))
 		})
 	}
@@ -180,7 +189,7 @@ func (p *planner) discardsData(m *member) bool {
 
 // dataElsewhere keeps a volume until a healthy primary on another holds all of its data. A primary first hands over.
 func dataElsewhere(p *planner, m *member) *engine.Wait {
-	primary := p.primary()
+	primary := m.group.primary()
 	if m.condemned && !p.discardsData(m) && (primary == nil || primary != m && (primary.ailing != nil || primary.doomed() || p.settling)) {
 		return engine.Waitf(WaitRefill, "no healthy primary holds the data of %s", m.ID)
 	}

@@ -32,7 +32,7 @@ func (f *fixture) ask(spec taskSpec) *v1alpha1.StatefulTask {
 // run creates a task, and appends the entry that starts it. The target stays the fixture's own.
 func (f *fixture) run(spec taskSpec) *v1alpha1.StatefulTask {
 	task := f.ask(spec)
-	for _, action := range plan.Next(&f.Snapshot).Actions {
+	for _, action := range plan.Next(f.snapshot()).Actions {
 		if start, is := action.Ops[0].(plan.Append); is {
 			start.Entry.Revision = f.Log.Head().Revision
 			f.Log = append(f.Log, start.Entry)
@@ -43,7 +43,7 @@ func (f *fixture) run(spec taskSpec) *v1alpha1.StatefulTask {
 }
 
 func (f *fixture) standing(task *v1alpha1.StatefulTask) metav1.Condition {
-	return *meta.FindStatusCondition(plan.Next(&f.Snapshot).Tasks[task.Name].Conditions, v1alpha1.ConditionComplete)
+	return *meta.FindStatusCondition(plan.Next(f.snapshot()).Tasks[task.Name].Conditions, v1alpha1.ConditionComplete)
 }
 
 func (f *fixture) alone() {
@@ -80,7 +80,7 @@ func TestATaskThatCannotRunFailsAndSaysWhy(t *testing.T) {
 			task := f.ask(test.spec)
 
 			g.Expect(f.standing(task)).To(And(HaveField("Reason", string(test.reason)), HaveField("Message", ContainSubstring(test.says))))
-			g.Expect(meta.IsStatusConditionTrue(plan.Next(&f.Snapshot).Tasks[task.Name].Conditions, v1alpha1.ConditionFailed)).To(BeTrue())
+			g.Expect(meta.IsStatusConditionTrue(plan.Next(f.snapshot()).Tasks[task.Name].Conditions, v1alpha1.ConditionFailed)).To(BeTrue())
 			g.Expect(f.ops()).To(BeEmpty())
 		})
 	}
@@ -147,10 +147,10 @@ func TestAReplace(t *testing.T) {
 			replace("db-1", nil)(f)
 			f.unlink(2)
 		}, nil, map[int]engine.Reason{1: plan.WaitOthersHealthy}},
-		"waits for the StatefulSet to make claims of the new class": {func(f *fixture) {
+		"waits for the StatefulSet db to make claims of the new class": {func(f *fixture) {
 			f.spec(func(spec *v1alpha1.StatefulClusterSpec) { spec.Storage.StorageClassName = new("fast") })
 			replace("db-1", nil)(f)
-		}, []string{"remove the StatefulSet from its pods"}, nil},
+		}, []string{"remove the StatefulSet db from its pods"}, nil},
 		"keeps the volume of a pod that cannot run, while no primary answers": {func(f *fixture) {
 			replace("db-1", nil)(f)
 			f.strand(1, "no node")

@@ -6,32 +6,32 @@ import (
 	"holdfast.dev/holdfast/internal/revision"
 )
 
-// chooseTemplate returns the revision that a recreated pod should get, or nil if there is none that could run.
-// Whoever deletes a pod exposes it to the template, so that is the target only while the rollout may go on.
-func (p *planner) chooseTemplate() *revision.Revision {
-	current, target := p.currentTemplate(), &p.head.Revision
-	switch tainted := p.find(p.tainted); {
-	case tainted != nil && !p.refillable() && current.Image() != p.opener(tainted):
+// chooseTemplate returns the revision that a recreated pod of the group should get, or nil if there is none that could run.
+// Whoever deletes a pod exposes it to the template, so that is the target only while the rollout may go on there.
+func (p *planner) chooseTemplate(g *group) *revision.Revision {
+	current, target := p.currentTemplate(g), &p.head.Revision
+	switch tainted := g.members.find(p.tainted); {
+	case tainted != nil && !p.refillable(g) && current.Image() != p.opener(tainted):
 		return cmp.Or(p.openingRevision(tainted), current)
 	case tainted != nil, p.Refusal != nil, p.missingSecret() != nil:
 		return current
-	case current != nil && !p.proven() && (p.tooSmall != nil || p.refusal() != "" || p.untried()):
-		return p.pausedTemplate(current)
-	case p.dormant() && current != nil:
-		return p.pausedTemplate(current)
+	case current == nil:
+		return target
+	case p.dormant(), !p.reached(g), !p.proven() && (p.tooSmall != nil || p.refusal() != "" || p.untried(g)):
+		return p.standingTemplate(g, current)
 	default:
 		return target
 	}
 }
 
-// pausedTemplate goes back to the last completed revision, so that a pause exposes no more pods.
-func (p *planner) pausedTemplate(current *revision.Revision) *revision.Revision {
+// standingTemplate goes back to the last completed revision, so that a rollout which stands still exposes no more pods.
+func (p *planner) standingTemplate(g *group, current *revision.Revision) *revision.Revision {
 	switch {
-	case p.completed == nil || p.replacing() || p.opened(current):
+	case p.completed == nil || p.replacing(g) || p.opened(g.members, current):
 		return current
-	case p.opened(&p.head.Revision), !p.head.Spec.Stopped && p.find(func(m *member) bool { return m.outdated() || m.Pod == nil }) == nil:
+	case p.opened(g.members, &p.head.Revision), !p.head.Spec.Stopped && !g.members.any(func(m *member) bool { return m.outdated() || m.Pod == nil }):
 		return &p.head.Revision
-	case p.find(p.meetsNewImage) != nil:
+	case g.members.any(p.meetsNewImage):
 		return current
 	default:
 		return p.completed
@@ -50,15 +50,15 @@ func (p *planner) meetsNewImage(m *member) bool {
 
 // replacing reports whether a pod is about to be made from a template that is being rolled out.
 // It has to land first, or it would have to restart a second time.
-func (p *planner) replacing() bool {
-	return p.Set != nil && p.completed != nil && p.Set.Revision != p.completed.ID &&
-		p.find(func(m *member) bool { return m.ordinal < p.Set.Replicas && !m.present() }) != nil
+func (p *planner) replacing(g *group) bool {
+	return g.Set != nil && p.completed != nil && g.Set.Revision != p.completed.ID &&
+		g.members[:min(g.Set.Replicas, len(g.members))].any(func(m *member) bool { return !m.present() })
 }
 
 // currentTemplate returns the StatefulSet's revision or, if that is lost, the newest that has reached a member.
-func (p *planner) currentTemplate() *revision.Revision {
-	if p.Set != nil {
-		if its := p.Log.Find(p.Set.Revision); its != nil {
+func (p *planner) currentTemplate(g *group) *revision.Revision {
+	if g.Set != nil {
+		if its := p.Log.Find(g.Set.Revision); its != nil {
 			return its
 		}
 	}
@@ -67,7 +67,7 @@ func (p *planner) currentTemplate() *revision.Revision {
 		reached := func(m *member) bool {
 			return m.Pod != nil && m.Pod.Revision == entry.Revision.ID || p.openingRevision(m) == &entry.Revision
 		}
-		if entry.Sequence > p.head.Completed && (p.completed == nil || entry.Revision.ID != p.completed.ID) && p.find(reached) != nil {
+		if entry.Sequence > p.head.Completed && (p.completed == nil || entry.Revision.ID != p.completed.ID) && g.members.any(reached) {
 			newest = &entry.Revision
 		}
 	}

@@ -25,7 +25,7 @@ type deferral struct {
 // schedule works out whether planned changes have to wait for their time.
 func (p *planner) schedule() {
 	p.canary = p.watchCanary()
-	if p.completed == nil || p.find((*member).outdated) == nil && len(p.running) == 0 {
+	if p.completed == nil || !p.members.any((*member).outdated) && len(p.running) == 0 {
 		return
 	}
 	if !slices.ContainsFunc(p.running, func(t *task) bool { return t.Spec.IgnoreWindows }) {
@@ -57,14 +57,14 @@ func (p *planner) watchCanary() *v1alpha1.Canary {
 		canary = *before
 	}
 	since := canary.HealthySince
-	relapsed := since != nil && nil != p.find(func(m *member) bool {
+	relapsed := since != nil && p.members.any(func(m *member) bool {
 		return p.changed(m) && !m.Pod.Terminating && (!m.Pod.Ready || m.Pod.RunningSince.After(since.Time))
 	})
 	switch {
 	case canary.Passed:
 	case relapsed:
 		canary.HealthySince, canary.Relapses = nil, canary.Relapses+1
-	case p.find(p.changed) == nil || p.find(p.harmed) != nil:
+	case !p.members.any(p.changed) || p.members.any(p.harmed):
 		canary.HealthySince = nil
 	case since == nil:
 		// Status keeps whole seconds, and a node's clock may be ahead.
@@ -90,7 +90,7 @@ func (p *planner) changed(m *member) bool {
 func (p *planner) harmed(m *member) bool { return p.changed(m) && m.ailing != nil }
 
 func (p *planner) soaking() *deferral {
-	first := p.find(p.changed)
+	first := p.members.find(p.changed)
 	switch {
 	case p.canary == nil || p.canary.Passed || first == nil:
 		return nil
@@ -111,7 +111,7 @@ func (p *planner) urgent(m *member) bool {
 
 // dormant reports whether the rollout stands still because the user has said so.
 func (p *planner) dormant() bool {
-	return p.Cluster.Spec.Rollout.Paused || p.deferred != nil && p.find(p.urgent) == nil
+	return p.Cluster.Spec.Rollout.Paused || p.deferred != nil && !p.members.any(p.urgent)
 }
 
 // itsTime holds a member back during a soak, outside the windows, and while the fleet has no slot.

@@ -49,14 +49,14 @@ func TestOutsideAWindow(t *testing.T) {
 		}, []string{"delete db-2"}, nil},
 		"one that is only out of sync is not": {func(f *fixture) { f.unlink(2) }, nil, nil},
 		"members still join": {func(f *fixture) { f.spec(func(spec *v1alpha1.StatefulClusterSpec) { spec.Replicas = 4 }) },
-			[]string{"set the StatefulSet to 4 of revision old"}, nil},
+			[]string{"set the StatefulSet db to 4 of revision old"}, nil},
 		"a task can have it ignored": {func(f *fixture) { f.run(v1alpha1.StatefulTaskSpec{Action: v1alpha1.Restart, IgnoreWindows: true}) },
 			[]string{toNewTemplate}, nil},
 		"other tasks wait": {func(f *fixture) { f.run(v1alpha1.StatefulTaskSpec{Action: v1alpha1.Switchover}) }, nil, nil},
 	})
 
 	g, f := NewWithT(t), waiting(atTwo)()
-	g.Expect(plan.Next(&f.Snapshot).Status.WaitingUntil.Time).To(BeTemporally("==", f.Now.Add(2*time.Hour)))
+	g.Expect(plan.Next(f.snapshot()).Status.WaitingUntil.Time).To(BeTemporally("==", f.Now.Add(2*time.Hour)))
 	g.Expect(f.condition(v1alpha1.ConditionReconciling)).To(And(HaveField("Reason", "OutsideWindow"), HaveField("Message", ContainSubstring("02:00:00Z"))))
 }
 
@@ -150,7 +150,7 @@ func TestTheFleetsSlots(t *testing.T) {
 			g, f := NewWithT(t), waiting(func(*v1alpha1.StatefulClusterSpec) {})()
 			test.given(f)
 			g.Expect(f.allOps()).To(Equal(test.ops))
-			g.Expect(plan.Next(&f.Snapshot).Stake).To(Equal(test.stake))
+			g.Expect(plan.Next(f.snapshot()).Stake).To(Equal(test.stake))
 		})
 	}
 }

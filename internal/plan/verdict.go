@@ -22,11 +22,12 @@ func (p *planner) stall(work *engine.Wait) *engine.Wait {
 	if p.head == nil {
 		return nil
 	}
-	failure, tainted, misclassed := p.head.Failure, p.find(p.tainted), p.find(p.misclassed)
+	failure, tainted, misclassed := p.head.Failure, p.members.find(p.tainted), p.members.find(p.misclassed)
 	switch secret := p.missingSecret(); {
 	case secret != nil:
 		return secret
-	case tainted != nil && !p.refillable() && (p.overdue() || p.find(func(m *member) bool { return m.ailing == nil && !p.tainted(m) }) == nil):
+	case tainted != nil && !p.refillable(tainted.group) &&
+		(p.overdue() || !tainted.group.members.any(func(m *member) bool { return m.ailing == nil && !p.tainted(m) })):
 		return engine.Waitf(NeedsReplace, "%s has opened the volume of %s, and no primary on %s can refill it; "+
 			"go forward to an image that reads those files, ask for a restart to start the old image on them, or give them up with a Replace task",
 			p.opener(tainted), tainted.ID, p.head.Revision.Image())
@@ -54,10 +55,12 @@ func (p *planner) work() *engine.Wait {
 		return engine.Waitf(Creating, "the first revision is being recorded")
 	}
 	if p.head.Spec.Stopped {
-		if i := slices.IndexFunc(p.Members, func(m Member) bool { return m.Pod != nil }); i >= 0 {
-			return engine.Waitf(Stopping, "%s is still on node %s", p.Members[i].ID, p.Members[i].Pod.Node)
+		for _, g := range p.groups {
+			if i := slices.IndexFunc(g.Members, func(m Member) bool { return m.Pod != nil }); i >= 0 {
+				return engine.Waitf(Stopping, "%s is still on node %s", g.Members[i].ID, g.Members[i].Pod.Node)
+			}
 		}
-		if p.Set == nil || p.Set.Replicas > 0 || !p.Set.Observed || p.Unpublished {
+		if p.Unpublished || p.anyGroup(func(g *group) bool { return g.Set == nil || g.Set.Replicas > 0 || !g.Set.Observed }) {
 			return engine.Waitf(Stopping, "the cluster's objects are being brought up to date")
 		}
 		return nil
@@ -69,8 +72,8 @@ func (p *planner) work() *engine.Wait {
 }
 
 func (p *planner) activity() engine.Reason {
-	ailing := p.find(func(m *member) bool { return m.ailing != nil })
-	outdated := p.find(func(m *member) bool { return m.Pod != nil && m.Pod.Revision != p.head.Revision.ID })
+	ailing := p.members.find(func(m *member) bool { return m.ailing != nil })
+	outdated := p.members.find(func(m *member) bool { return m.Pod != nil && m.Pod.Revision != p.head.Revision.ID })
 	switch {
 	case p.completed == nil:
 		return Creating
@@ -82,19 +85,25 @@ func (p *planner) activity() engine.Reason {
 		return RollingOut
 	case len(p.running) > 0 && !p.dormant():
 		return RunningTask
-	case len(p.members) > p.wanted || p.leftovers() || (p.Set != nil && p.Set.Replicas < p.wanted):
+	case p.anyGroup((*group).scaling) || p.health.Unfinished != nil && p.was(Scaling):
 		return Scaling
-	case p.find(p.growing) != nil:
+	case p.members.any(p.growing):
 		return GrowingVolumes
 	case ailing != nil && ailing.Record.Standing == "" && p.was(Scaling):
 		return Scaling // until the new members have joined
-	case ailing != nil || p.health.Unavailable != nil || p.Set == nil || len(p.actions) > 0:
+	case ailing != nil || p.health.Unavailable != nil || p.health.Unfinished != nil || len(p.actions) > 0:
 		return Repairing
-	case p.Set.Deleting || p.Set.Storage != p.storage || p.find(func(m *member) bool { return m.way == InPlace }) != nil:
+	case p.anyGroup(func(g *group) bool { return g.Set == nil || g.Set.Deleting || g.Set.Storage != p.storage }),
+		p.members.any(func(m *member) bool { return m.way == InPlace }):
 		return Repairing
 	default:
 		return ""
 	}
+}
+
+func (g *group) scaling() bool {
+	isNew := g.Set == nil && len(g.Members) == 0
+	return isNew || g.wanted == 0 || len(g.members) > g.wanted || g.leftovers() || g.Set != nil && g.Set.Replicas < g.wanted
 }
 
 func (p *planner) was(reason engine.Reason) bool {

@@ -11,13 +11,13 @@ import (
 func (p *planner) keepVolumes() {
 	for i := range p.members {
 		switch m := &p.members[i]; {
-		case p.tainted(m) && p.refillable():
+		case p.tainted(m) && p.refillable(m.group):
 			p.do(Refilling, fmt.Sprintf("%s has opened the volume of %s, which gets a new one and copies the primary", p.opener(m), m.ID), Discard{m.ID})
 		case m.condemned && m.Claim != nil && p.discardsData(m) && (p.tainted(m) || !m.present()) && p.check([]rule{notPaused, itsTime}, m) == nil:
 			p.do(Refilling, fmt.Sprintf("%s gets a new volume", m.ID), Discard{m.ID})
 		case p.missized(m):
 			p.do(GrowingVolumes, fmt.Sprintf("the volume of %s grows to %s", m.ID, bytes(p.storage.Bytes)), ResizeClaim{m.ID, p.storage.Bytes})
-		case m.present() && !m.Pod.Started && m.Claim == nil && p.Set != nil && p.Set.Storage != Storage{} && !m.outdated():
+		case m.present() && !m.Pod.Started && m.Claim == nil && m.group.Set != nil && m.group.Set.Storage != Storage{} && !m.outdated():
 			// Its claim went just as the pod was made. The StatefulSet makes claims along with pods.
 			p.quietly(Delete{m.ID})
 		}
@@ -37,7 +37,7 @@ func (p *planner) missized(m *member) bool {
 // misclassed reports whether a member's volume is not of the class that the spec names. Only a Replace task changes that.
 func (p *planner) misclassed(m *member) bool {
 	c, want := m.Claim, p.storage.Class
-	return c != nil && !c.Blank && !c.Deleting && m.ordinal < p.wanted && want != "" && want != DefaultClass && c.Class != want
+	return c != nil && !c.Blank && !c.Deleting && !m.surplus && want != "" && want != DefaultClass && c.Class != want
 }
 
 func (p *planner) growing(m *member) bool {
@@ -60,19 +60,19 @@ func (p *planner) opener(m *member) string {
 
 // opened reports whether a revision has a new image that has had data to itself, on a volume or as the primary.
 // The old image may no longer be able to read that.
-func (p *planner) opened(r *revision.Revision) bool {
-	return r.Image() != p.completed.Image() && p.find(func(m *member) bool {
+func (p *planner) opened(by members, r *revision.Revision) bool {
+	return r.Image() != p.completed.Image() && by.any(func(m *member) bool {
 		return p.opener(m) == r.Image() && (m.Claim != nil || m.role == v1alpha1.Primary)
-	}) != nil
+	})
 }
 
 // tainted reports whether a member's volume was opened by an image that the cluster is going back from.
 func (p *planner) tainted(m *member) bool {
-	return p.head.Reverted && m.Claim != nil && !m.Claim.Deleting && p.opener(m) != "" && p.opener(m) != p.head.Revision.Image()
+	return p.head.Reverted && m.keepsClaim() && p.opener(m) != "" && p.opener(m) != p.head.Revision.Image()
 }
 
 // refillable reports whether the primary holds everything, in a form that the target's image can copy.
-func (p *planner) refillable() bool {
-	primary := p.primary()
+func (p *planner) refillable(g *group) bool {
+	primary := g.primary()
 	return primary != nil && primary.ailing == nil && !p.settling && p.opener(primary) == p.head.Revision.Image()
 }

@@ -46,7 +46,8 @@ func ParsePodDefaults(yamlText string) ([]byte, error) {
 }
 
 // addPodBasics adds what the pods of every engine have: the restricted Pod Security level, and a spread.
-func (e Environment) addPodBasics(name string, pod *corev1.PodTemplateSpec) {
+func (e Environment) addPodBasics(name string, content *engine.Content) {
+	pod := &content.Pod
 	pod.Labels = engine.ClusterLabels(name)
 	spec := &pod.Spec
 	spec.AutomountServiceAccountToken = new(false)
@@ -68,9 +69,14 @@ func (e Environment) addPodBasics(name string, pod *corev1.PodTemplateSpec) {
 		Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
 	}
 
+	// Members that share a budget hold the same data, so it is they that must not share a host or a zone.
+	var together []string
+	if content.BudgetPerGroup {
+		together = []string{v1alpha1.GroupLabel}
+	}
 	for _, key := range []string{corev1.LabelHostname, corev1.LabelTopologyZone} {
 		spec.TopologySpreadConstraints = append(spec.TopologySpreadConstraints, corev1.TopologySpreadConstraint{
-			TopologyKey: key, MaxSkew: 1, WhenUnsatisfiable: corev1.ScheduleAnyway, LabelSelector: members(name),
+			TopologyKey: key, MaxSkew: 1, WhenUnsatisfiable: corev1.ScheduleAnyway, LabelSelector: members(name), MatchLabelKeys: together,
 		})
 	}
 }

@@ -62,7 +62,7 @@ func (e Environment) Render(r engine.Renderer, name string, spec v1alpha1.Statef
 	content.Secrets = in.Secrets
 	content.Budget = policyv1.PodDisruptionBudgetSpec{MaxUnavailable: new(intstr.FromInt32(1)), Selector: members(name)}
 
-	e.addPodBasics(name, &content.Pod)
+	e.addPodBasics(name, &content)
 	if content.Pod, err = patchPod(content.Pod, in.podDefaults, in.podTemplate); err != nil {
 		return Rendering{}, err
 	}

@@ -30,7 +30,7 @@ func TestAStoredEntryOfFormatOneOpensWholeAndKeepsItsID(t *testing.T) {
 func TestAnEntryOfANewerOperatorIsReadAsFarAsItCanBeAndDecidesNothing(t *testing.T) {
 	for old, newer := range map[string]string{
 		`"format":1`:        `"format":2`,
-		`"engine":"Valkey"`: `"engine":"Valkey","shards":3`,
+		`"engine":"Valkey"`: `"engine":"Valkey","fromTheFuture":3`,
 		`"name":"db"`:       `"name":"db","fieldOfANewerKubernetes":true`,
 	} {
 		c := running(t)

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"slices"
+	"strings"
 )
 
 // maxUsed bounds how many request values a log remembers.
@@ -13,14 +14,18 @@ const maxUsed = 256
 type Requests struct {
 	// Restart is the cluster's restart annotation.
 	Restart string
-	// RolloutRestart is what `kubectl rollout restart` left on the StatefulSet.
+	// RolloutRestart is what `kubectl rollout restart` left on the StatefulSets, a line each.
 	RolloutRestart string
 	// ApplyHeld is the cluster's apply-held annotation.
 	ApplyHeld string
 }
 
 func (r Requests) restarts() []string {
-	return slices.Concat(token("restart", r.Restart), token("rollout restart", r.RolloutRestart))
+	tokens := token("restart", r.Restart)
+	for value := range strings.SplitSeq(r.RolloutRestart, "\n") {
+		tokens = append(tokens, token("rollout restart", value)...)
+	}
+	return tokens
 }
 
 func (r Requests) applyHeld() []string { return token("apply held", r.ApplyHeld) }

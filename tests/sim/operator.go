@@ -93,7 +93,7 @@ func (w *World) observe() *pass {
 	p := &pass{seats: w.seats, set: w.set, snapshot: plan.Snapshot{
 		Now: w.db.now, Operator: plan.Operator{Since: o.since}, Topology: replicated.Topology{}, Tuning: tuning{},
 		Cluster: cluster, Log: w.log, Routed: w.routed, HandoverFailed: o.handoverFailed, Rebuffs: o.rebuffs,
-		Members: make([]plan.Member, maxMembers), Fleet: plan.Fleet{Slots: 1, Own: o.stake},
+		Groups: []plan.Group{{Name: cluster.Name, Members: make([]plan.Member, maxMembers)}}, Fleet: plan.Fleet{Slots: 1, Own: o.stake},
 	}}
 	s := &p.snapshot
 	s.Operator.Version, s.Freeze = strconv.Itoa(o.version), w.freeze(cluster)
@@ -109,13 +109,13 @@ func (w *World) observe() *pass {
 		}
 	}
 	if w.set != nil {
-		s.Set = new(w.set.Set)
+		s.Groups[0].Set = new(w.set.Set)
 	}
 	if head := w.log.Head(); head != nil && flawOf(&head.Revision) == refused {
 		s.Refusal = &plan.Problem{Message: "violates PodSecurity", Lasting: true}
 	}
 	for i := range w.seats {
-		s.Members[i] = w.member(&w.seats[i])
+		s.Groups[0].Members[i] = w.member(&w.seats[i])
 	}
 	p.Plan = plan.Next(s)
 	o.stake = p.Stake
@@ -266,7 +266,7 @@ func (w *World) doToMember(p *pass, op engine.Op) error {
 	on := func(id engine.ID, change func(s *seat, seen *plan.Member) error) error {
 		i := w.ordinal(id)
 		if s := &w.seats[i]; s.pod == p.seats[i].pod && s.claim == p.seats[i].claim {
-			return change(s, &p.snapshot.Members[i])
+			return change(s, &p.snapshot.Groups[0].Members[i])
 		}
 		return errConflict
 	}

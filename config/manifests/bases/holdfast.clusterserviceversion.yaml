@@ -98,9 +98,13 @@ spec:
         displayName: Image
         description: The image of the database server. Holdfast never picks a version for you.
         x-descriptors: ["urn:alm:descriptor:com.tectonic.ui:text"]
+      - path: shards
+        displayName: Shards
+        description: Turns on cluster mode, with the keys spread over this many primaries.
+        x-descriptors: ["urn:alm:descriptor:com.tectonic.ui:number"]
       - path: replicas
         displayName: Replicas
-        description: The number of pods, the primary included.
+        description: The number of pods, the primary included. With shards, each has this many.
         x-descriptors: ["urn:alm:descriptor:com.tectonic.ui:podCount"]
       - path: storage
         displayName: Storage
