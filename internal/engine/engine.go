@@ -72,6 +72,8 @@ type Endpoints struct {
 	Members map[ID]Endpoint
 	// Service is where clients write. It is the zero value where no Service can lead to the members.
 	Service netip.AddrPort
+	// Origin is nil unless the cluster follows one.
+	Origin *OriginEndpoint
 }
 
 // Endpoint says how to reach one server, as its own revision has it.

@@ -21,6 +21,8 @@ type View struct {
 	Size int
 	// Routed is the member that the write Service leads to.
 	Routed ID
+	// Origin is nil unless the spec names one.
+	Origin *Origin
 }
 
 // Member returns the member with that id, or the zero Member.
@@ -106,7 +108,7 @@ type Server struct {
 	Memory int64
 
 	Primary bool
-	// Followers are the replicas that a primary streams its writes to.
+	// Followers are the replicas that a primary, or a server with a Tap, streams its writes to.
 	Followers []ID
 	// Fenced is true where, as a primary, it refuses writes unless a replica is in touch.
 	Fenced bool
@@ -128,6 +130,7 @@ type Server struct {
 	Streamed bool
 	// Silence is how long a replica that has streamed has heard nothing from its upstream.
 	Silence time.Duration
+	Tap     Tap
 
 	Loading bool
 	// Transfer grows while it loads or copies data.
@@ -150,6 +153,10 @@ const FenceAfter = 5 * time.Second
 type Health struct {
 	// Unavailable is nil while clients can write.
 	Unavailable *Wait
+	// Copying is true from when the members are given over to an origin until one is promoted. None may start serving unasked.
+	Copying bool
+	// Stalled is what the user has to put right.
+	Stalled *Wait
 	// Unsure is true where clients may well be writing, and the operator cannot see it.
 	Unsure bool
 	// Unfinished is what remains to be done beyond the members' own health, such as moving data between groups.

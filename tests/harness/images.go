@@ -15,6 +15,8 @@ const (
 	// OtherValkeyImage is the same server under another name, for a change of image.
 	OtherValkeyImage = "valkey/valkey:9.1.0"
 	RedisImage       = "redis:8.8"
+	// OldRedisImage cannot read what RedisImage writes.
+	OldRedisImage = "redis:7.2"
 )
 
 // LoadImages gives the lab the database images and one of bin/manager, whose name it returns.

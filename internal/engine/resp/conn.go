@@ -36,6 +36,11 @@ func Dial(ctx context.Context, at engine.Endpoint) (*Conn, error) {
 	if err != nil {
 		return nil, err
 	}
+	return Over(socket, OperatorUser, at.Password), nil
+}
+
+// Over logs in over a socket that is open.
+func Over(socket net.Conn, user string, password engine.Password) *Conn {
 	var once sync.Once
 	return &Conn{Socket: socket, Client: redis.NewClient(&redis.Options{
 		Dialer: func(context.Context, string, string) (net.Conn, error) {
@@ -45,11 +50,11 @@ func Dial(ctx context.Context, at engine.Endpoint) (*Conn, error) {
 			}
 			return first, nil
 		},
-		Username: OperatorUser, Password: string(at.Password), Protocol: 2, DisableIdentity: true,
+		Username: user, Password: string(password), Protocol: 2, DisableIdentity: true,
 		PoolSize: 1, PipelinePoolSize: -1, MaxRetries: -1, DialerRetries: 1,
 		ReadTimeout: ReplyTimeout, WriteTimeout: ReplyTimeout, ContextTimeoutEnabled: true,
 		ReadBufferSize: 4096, WriteBufferSize: 512,
-	})}, nil
+	})}
 }
 
 // Close ends the connection.

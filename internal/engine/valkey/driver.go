@@ -29,6 +29,9 @@ func (c *conn) observe(ctx context.Context, endpoint engine.Endpoint, at engine.
 	}
 	server := fields.server(at)
 	server.Adjusting = fields.switchingLog(endpoint.Config)
+	if server.Tap, err = c.tap(ctx, fields, at.Origin); err != nil {
+		return engine.Server{}, err
+	}
 	if fields["aof_last_write_status"] == "err" || fields["rdb_last_bgsave_status"] == "err" {
 		// Whether that stops writes depends on the config. PING is refused exactly when they are.
 		if err := c.Do(ctx, []any{"PING"}); redis.HasErrorPrefix(err, "MISCONF") {
@@ -45,7 +48,7 @@ func (Driver) Do(ctx context.Context, at engine.Endpoints, op engine.Op) error {
 	}
 	switch op := op.(type) {
 	case engine.Promote:
-		return with(op.Member, func(c *conn) error { return c.promote(ctx, op.Process) })
+		return with(op.Member, func(c *conn) error { return c.promote(ctx, at.Members[op.Member], op.Process) })
 	case engine.Follow:
 		return with(op.Member, func(c *conn) error { return c.follow(ctx, at.Members[op.Member], at.Members[op.Primary]) })
 	case engine.Handover:
@@ -60,12 +63,16 @@ func (Driver) Do(ctx context.Context, at engine.Endpoints, op engine.Op) error {
 		return with(op.Member, func(c *conn) error { return c.fence(ctx, op.On) })
 	case engine.Configure:
 		return with(op.Member, func(c *conn) error { return c.configure(ctx, op) })
+	case engine.OpenTap:
+		return with(op.Member, func(c *conn) error { return c.openTap(ctx, at.Members[op.Member], at.Origin) })
+	case engine.LatchTap:
+		return with(op.Member, func(c *conn) error { return c.latchTap(ctx) })
 	default:
 		return fmt.Errorf("a Valkey or Redis server cannot %s", op)
 	}
 }
 
-func (c *conn) promote(ctx context.Context, process string) error {
+func (c *conn) promote(ctx context.Context, self engine.Endpoint, process string) error {
 	fields, err := c.info(ctx)
 	if err != nil {
 		return err
@@ -73,7 +80,7 @@ func (c *conn) promote(ctx context.Context, process string) error {
 	if fields["run_id"] != process {
 		return errors.New("it has restarted since it was chosen")
 	}
-	return c.Do(ctx, []any{"REPLICAOF", "NO", "ONE"})
+	return c.replicaOf(ctx, fields, self, []any{"REPLICAOF", "NO", "ONE"})
 }
 
 // follow parks the server if primary is the zero Endpoint.
@@ -86,7 +93,10 @@ func (c *conn) follow(ctx context.Context, self, primary engine.Endpoint) error 
 	if primary.Address.IsValid() {
 		replicaOf = []any{"REPLICAOF", primary.Address.Addr().String(), primary.Address.Port()}
 	}
-	if err := c.Do(ctx, announce(self), replicaOf); err != nil || !fields.primary() {
+	if err := c.Do(ctx, announce(self)); err != nil {
+		return err
+	}
+	if err := c.replicaOf(ctx, fields, self, replicaOf); err != nil || !fields.primary() {
 		return err
 	}
 	return c.disconnect(ctx, 0)

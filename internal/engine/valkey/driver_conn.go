@@ -11,14 +11,15 @@ import (
 // conn is a connection to a Valkey or Redis server.
 type conn struct{ *resp.Conn }
 
-// info also holds the setting that carries the stamp.
+// info also holds the settings that carry the stamp and mark a tap.
 func (c *conn) info(ctx context.Context) (info, error) {
 	commands := c.Client.Pipeline()
 	text := commands.Info(ctx, "server", "memory", "persistence", "replication", "keyspace")
-	stamp := commands.ConfigGet(ctx, stampSetting)
+	stamp, tap := commands.ConfigGet(ctx, stampSetting), commands.ConfigGet(ctx, tapSetting)
 	_, err := commands.Exec(ctx)
 	fields := parseInfo(text.Val())
 	maps.Copy(fields, stamp.Val())
+	maps.Copy(fields, tap.Val())
 	return fields, err
 }
 

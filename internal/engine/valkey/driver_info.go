@@ -43,8 +43,10 @@ func (i info) server(at engine.Endpoints) engine.Server {
 		Offset:      i.number("master_repl_offset"),
 		Journaled:   i["aof_enabled"] == "1",
 	}
-	if s.Primary {
+	if s.Primary || i.tapped() {
 		s.Followers = resp.Info(i).Followers(at)
+	}
+	if s.Primary {
 		return s
 	}
 	s.Upstream = resp.MemberAt(at, i["master_host"], i["master_port"])

@@ -13,6 +13,9 @@ const fencedSize = 3
 // Converge implements engine.Topology.
 func (Topology) Converge(v engine.View) []engine.Action {
 	g := groupOf(v)
+	if mv, moving := g.moving(); moving {
+		return mv.converge()
+	}
 	if stuck := g.first(func(m engine.Member) bool { return m.Server.HandingOver }); stuck.ID != "" {
 		return g.finishHandover(stuck)
 	}
@@ -50,6 +53,9 @@ func (g group) finishHandover(from engine.Member) []engine.Action {
 // install makes the Service and the records agree with the primary that there is.
 func (g group) install() []engine.Op {
 	var ops []engine.Op
+	if g.primary.Server.Tap != engine.NoTap { // it was promoted by hand
+		ops = append(ops, engine.Promote{Member: g.primary.ID, Process: g.primary.Server.Process})
+	}
 	if g.Routed != g.primary.ID {
 		ops = append(ops, engine.Route{To: g.primary.ID})
 	}

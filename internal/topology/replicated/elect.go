@@ -59,7 +59,7 @@ func (g group) primaryMayLive() *engine.Wait {
 }
 
 func (g group) hearsUnseenPrimary(m engine.Member) bool {
-	return m.Server.Linked && m.Server.Silence < lostAfter && !answered(g.Member(m.Server.Upstream))
+	return m.Server.Linked && m.Server.Tap == engine.NoTap && m.Server.Silence < lostAfter && !answered(g.Member(m.Server.Upstream))
 }
 
 // mayBeAhead reports whether a member that cannot be asked is worth waiting for.

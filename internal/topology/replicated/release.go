@@ -14,6 +14,9 @@ const maxHeirLag = 4 << 20
 // Release implements engine.Topology.
 func (Topology) Release(v engine.View, id engine.ID, why engine.Departure, heirs []engine.ID) (*engine.Action, *engine.Wait) {
 	g := groupOf(v)
+	if mv, moving := g.moving(); moving {
+		return mv.release(g.Member(id), why, heirs)
+	}
 	m, needed := g.Member(id), g.Members
 	if why == engine.Leave {
 		if m.Record == (engine.Record{}) && m.Server.Contact == engine.Down {

@@ -105,7 +105,10 @@ func answered(m engine.Member) bool { return m.Server.Contact == engine.Answered
 // Assess implements engine.Topology.
 func (Topology) Assess(v engine.View) engine.Health {
 	g := groupOf(v)
-	health := engine.Health{Unavailable: g.unavailable(), Members: make(map[engine.ID]engine.MemberHealth, len(v.Members))}
+	if mv, moving := g.moving(); moving {
+		return mv.assess()
+	}
+	health := engine.Health{Unavailable: g.unavailable(), Stalled: g.refusal(), Members: make(map[engine.ID]engine.MemberHealth, len(v.Members))}
 	health.Unsure = g.primary.ID == "" && slices.ContainsFunc(g.Members, g.hearsUnseenPrimary)
 	for _, m := range g.Members {
 		health.Members[m.ID] = engine.MemberHealth{Role: g.role(m), Wait: g.unhealthy(m)}
