@@ -144,6 +144,11 @@ type Server struct {
 	SteppedDown bool
 	// Journaled is true where it logs each write to disk, so that a restart loses next to nothing.
 	Journaled bool
+
+	// Gossip is nil but for a member of a sharded database.
+	Gossip *Gossip
+	// Room is how many more bytes such a member can take before it evicts keys or refuses them.
+	Room int64
 }
 
 // FenceAfter is how long a fenced primary goes on taking writes once it hears from no replica.

@@ -1,0 +1,118 @@
+package sharded
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"holdfast.dev/holdfast/internal/engine"
+)
+
+// lostAfter is how long a replica must have been without its primary before an election is given up on.
+// By then a primary that is cut off has stopped taking writes.
+const lostAfter = engine.FenceAfter + 3*time.Second
+
+// restorePrimaries gives each shard a primary that serves. Elections compete for votes, so it starts one at most.
+func (c *cluster) restorePrimaries() (actions []engine.Action) {
+	electing := false
+	for _, s := range c.shards {
+		if s.primary.serves() {
+			continue
+		}
+		switch heir, _ := c.succession(s); {
+		case heir == nil:
+		case heir == s.primary:
+			actions = append(actions, engine.Action{Ops: []engine.Op{engine.Unpark{Member: heir.ID, Process: heir.Server.Process}}})
+		case !electing:
+			electing = true
+			unelected := !c.hasMajority() || heir.Server.Silence >= lostAfter
+			actions = append(actions, engine.Action{
+				Reason: engine.FailedOver, Message: fmt.Sprintf("the primary of %s was lost; %s has the newest data and takes over", s.name, heir.ID),
+				Ops: append([]engine.Op{engine.TakeOver{Member: heir.ID, Process: heir.Server.Process, Unelected: unelected}}, s.lead(heir)...),
+			})
+		}
+	}
+	return actions
+}
+
+// succession returns the member that is to serve a shard which has no serving primary, or why there is none yet.
+func (c *cluster) succession(s *shard) (*member, *engine.Wait) {
+	old := s.primary
+	if s.owner == "" {
+		if old == nil || !old.joined() || !old.Server.Primary {
+			return nil, engine.Waitf(engine.WaitServer, "no member of %s is running", s.name)
+		}
+		return old, nil
+	}
+	replicas := filter(s.members, func(m *member) bool {
+		return m.heard && c.nodes[m.node].Follows == s.owner && !m.Terminating && m.Record.Standing != engine.Left
+	})
+	if wait := c.mayLive(s, replicas); wait != nil {
+		return nil, wait
+	}
+	if heir := newest(filter(replicas, current)); heir != nil && (old == nil || !old.heard || heir.Server.Offset > old.Server.Offset) {
+		return heir, nil
+	}
+	// No replica is known to have every write, so all who may have more are waited for.
+	if absent := find(s.members, func(m *member) bool {
+		return !m.heard && (m == old || m.Record.Standing == engine.Leading || m.Record.Standing == engine.InSync && (m.Ready || old == nil || old.Server.Keys == 0)) &&
+			(m.Volume || m.Server.Contact != engine.Down)
+	}); absent != nil {
+		return nil, engine.Waitf(engine.WaitNewestData, "%s may hold newer data than any member of its shard that is up", absent.ID)
+	}
+	switch heir := newest(replicas); {
+	case heir != nil && (old == nil || !old.heard || ahead(heir, old)):
+		return heir, nil
+	case old == nil || !old.heard:
+		return nil, engine.Waitf(engine.WaitServer, "no member of %s that has its data is running", s.name)
+	case !c.hasMajority():
+		return nil, engine.Waitf(Quorum, "too few primaries are up to tell whether %s still is one", old.ID)
+	default:
+		return old, nil
+	}
+}
+
+// mayLive leaves a primary that the operator cannot ask to the cluster, which has more witnesses. It steps in only where
+// too few primaries are left to vote, and the replicas have long heard nothing.
+func (c *cluster) mayLive(s *shard, replicas []*member) *engine.Wait {
+	old := s.primary
+	if old != nil && old.Server.Contact == engine.Answered {
+		return nil // it is parked, or loading
+	}
+	dead := old == nil || old.Server.Contact == engine.Down
+	if witness := find(replicas, func(m *member) bool { return m.Server.Linked && m.Server.Silence < lostAfter }); witness != nil {
+		return engine.Waitf(engine.WaitPrimary, "the primary of %s does not answer, but %s still hears from it", s.name, witness.ID)
+	}
+	givenUp := len(replicas) > 0 && find(replicas, func(m *member) bool { return m.Server.Streamed && m.Server.Silence < lostAfter }) == nil
+	if !dead && (!givenUp || old.Server.Contact == engine.Silent || c.hasMajority() && old.Ready) {
+		return engine.Waitf(engine.WaitPrimary, "%s does not answer, and may still be the primary: %s", old.ID, old.Server.Error)
+	}
+	return nil
+}
+
+// current reports whether a replica was in step with its primary, and has not restarted since.
+func current(m *member) bool {
+	return m.Server.Streamed && (m.Record.Standing == engine.InSync || m.Record.Standing == engine.Leading)
+}
+
+// ahead reports whether a replica has more than a primary that has read its data from disk.
+func ahead(replica, primary *member) bool {
+	r, p := &replica.Server, &primary.Server
+	return r.Keys > 0 && (p.Keys == 0 || !p.Journaled && p.Offset > 0 && r.Offset > p.Offset && replica.Record.Standing == engine.InSync)
+}
+
+func newest(replicas []*member) *member {
+	if len(replicas) == 0 {
+		return nil
+	}
+	return slices.MaxFunc(replicas, func(a, b *member) int { return slices.Compare(a.rank(), b.rank()) })
+}
+
+// rank prefers any data to none, then a good record, and then the furthest offset.
+func (m *member) rank() []int64 {
+	var inStep int64
+	if m.Record.Standing != engine.Behind {
+		inStep = 1
+	}
+	return []int64{min(m.Server.Keys, 1), inStep, m.Server.Offset, m.Server.Keys}
+}
