@@ -26,6 +26,7 @@ func (p *pass) decide() {
 		return
 	}
 	s.Cluster, s.UnknownFields, s.Topology, s.Tuning = p.cluster, p.memory.unknownFields, p.engine.Topology, p.engine.Renderer
+	_, s.Imports = p.Engines[spec.Engine].Driver.(engine.Importer)
 	operator := p.identity()
 	s.Freeze = revision.Input{
 		Cluster: p.cluster.UID, Generation: p.cluster.Generation, Spec: spec, Log: s.Log, Running: p.runningRevisions(),

@@ -100,6 +100,7 @@ func (p *pass) askServers(ctx context.Context) {
 			p.endpoints.Service = netip.AddrPort{} // Kubernetes routes no Service to such an address
 		}
 	}
+	p.askOrigin(ctx, head.Spec.ReplicaOf) // first, so that a member which keeps up is not seen to trail
 	servers := p.engine.Driver.Observe(ctx, p.endpoints)
 	for m := range p.members {
 		if m.Server = servers[m.ID]; m.Pod != nil && m.Server.Contact != engine.Answered && m.Pod.RunningSince.IsZero() {

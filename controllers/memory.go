@@ -7,6 +7,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"holdfast.dev/holdfast/api/v1alpha1"
+	"holdfast.dev/holdfast/internal/engine"
 	"holdfast.dev/holdfast/internal/plan"
 	"holdfast.dev/holdfast/internal/revision"
 )
@@ -24,6 +25,8 @@ type memory struct {
 	unknownFields string
 
 	secrets map[string]secret
+	// originPassword is the last that could be read. A slow API server should not end a copy.
+	originPassword engine.Password
 	// published holds, for each object around the pods, the state in which it was found to be right.
 	published map[string]publication
 

@@ -12,7 +12,7 @@ import (
 
 var (
 	stateDesc        = clusterDesc("cluster_state", "Always 1. The state is the reason of the condition Ready.", "engine", "state")
-	availableDesc    = clusterDesc("cluster_available", "1 if clients can write. Absent while that is unknown, or the cluster is stopped or being created.")
+	availableDesc    = clusterDesc("cluster_available", "1 if clients can write. Absent while that is unknown, or the cluster is stopped, being created or moving in.")
 	stalledDesc      = clusterDesc("cluster_stalled", "1 while the spec cannot be reached without help, and otherwise absent.", "reason")
 	wantedDesc       = clusterDesc("members_wanted", "Members that the spec asks for.")
 	healthyDesc      = clusterDesc("members_healthy", "Members that are healthy.")
@@ -33,7 +33,7 @@ func (s series) gauges(cluster *v1alpha1.StatefulCluster) {
 	}
 	s.gauge(stateDesc, 1, string(cluster.Spec.Engine), ready.Reason)
 	s.gauge(rollingDesc, oneIf(ready.Reason == string(plan.RollingOut)))
-	if available := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionAvailable); worthReporting(available, ready) {
+	if available := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionAvailable); worthReporting(available, ready) && cluster.Spec.ReplicaOf == nil {
 		s.gauge(availableDesc, oneIf(available.Status == metav1.ConditionTrue))
 	}
 	if stalled := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionStalled); stalled != nil && stalled.Status == metav1.ConditionTrue {

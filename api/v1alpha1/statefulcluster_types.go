@@ -91,6 +91,10 @@ type StatefulClusterSpec struct {
 	// +optional
 	TLS *TLS `json:"tls,omitempty"`
 
+	// ReplicaOf has a new cluster copy and follow a primary outside it. Removing it makes the cluster writable, for good.
+	// +optional
+	ReplicaOf *ReplicaOf `json:"replicaOf,omitempty"`
+
 	// PodTemplate is a strategic merge patch for the pods. The database container is named "db".
 	// +kubebuilder:validation:Type=object
 	// +optional

@@ -210,6 +210,12 @@ spec:
         path: serviceTemplate
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:advanced
+      - description: An outside primary that a new cluster copies and follows. Removing
+          it makes the cluster writable.
+        displayName: Replica of
+        path: replicaOf
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:advanced
       - description: Who may connect to the pods.
         displayName: Network policy
         path: networkPolicy

@@ -44,6 +44,9 @@ type Origin struct {
 	Offset  int64
 }
 
+// Following is why clients cannot write to a group that has caught up with its origin. It is no fault.
+const Following Reason = "Following"
+
 // Tap is a server's link to an origin.
 type Tap int
 

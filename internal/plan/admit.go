@@ -75,7 +75,7 @@ func (p *planner) checkSpec(spec *v1alpha1.StatefulClusterSpec) error {
 	if _, err := windowsOf(spec); err != nil {
 		return err
 	}
-	if err := p.checkShards(spec); err != nil {
+	if err := cmp.Or(p.checkOrigin(spec), p.checkShards(spec)); err != nil {
 		return err
 	}
 	storage, err := storageOf(spec)

@@ -52,7 +52,7 @@ func newPlanner(s *Snapshot) *planner {
 	p.storage, _ = storageOf(&p.head.Spec)
 	p.deadline, p.soak, _ = durationsOf(&p.head.Spec)
 	p.formGroups()
-	p.view = engine.View{Size: int(p.head.Spec.Replicas), Routed: s.Routed, Members: make([]engine.Member, len(p.members))}
+	p.view = engine.View{Size: int(p.head.Spec.Replicas), Routed: s.Routed, Origin: s.Origin, Members: make([]engine.Member, len(p.members))}
 	for i := range p.members {
 		p.view.Members[i] = p.members[i].forTopology()
 	}
@@ -146,7 +146,7 @@ func (p *planner) heal() {
 
 func (p *planner) marks(m *member) Marks {
 	marks := m.Pod.Marks
-	marks.Lone, marks.Owned = len(m.group.members) == 1, marks.Owned || m.Pod.Started
+	marks.Lone, marks.Owned = p.lone(len(m.group.members)), marks.Owned || m.Pod.Started
 	if !m.outdated() {
 		marks.Revision = p.head.Revision.ID
 	}

@@ -150,7 +150,7 @@ func (p *planner) cause() string {
 		cause = fmt.Sprintf("%s is still taking its new settings", adjusting.ID)
 	case growing != nil:
 		cause = fmt.Sprintf("the volume of %s is growing to %s%s", growing.ID, bytes(p.storage.Bytes), after("; ", growing.Claim.Trouble))
-	case p.health.Unavailable != nil:
+	case p.unavailable() != nil:
 		cause = p.health.Unavailable.Message
 	default:
 		cause = "the cluster's objects are being brought up to date"

@@ -45,7 +45,7 @@ func (p *planner) createSet(g *group, shape Shape) {
 }
 
 func (p *planner) shape(g *group, size int) Shape {
-	shape := Shape{Revision: g.template.ID, Replicas: size, Lone: size == 1, Storage: p.storage, Restarting: p.restarting}
+	shape := Shape{Revision: g.template.ID, Replicas: size, Lone: p.lone(size), Storage: p.storage, Restarting: p.restarting}
 	if p.head.Spec.Stopped {
 		shape.Replicas = 0
 	}

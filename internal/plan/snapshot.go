@@ -32,6 +32,9 @@ type Snapshot struct {
 	Groups []Group
 	// Routed is the member that the write Service leads to.
 	Routed engine.ID
+	// Origin is nil unless the head of the log names one. Imports is true where the engine can follow one.
+	Origin  *engine.Origin
+	Imports bool
 	// Unpublished is true where a Service, the budget or the policy is not as the head of the log has it.
 	Unpublished bool
 	// Ownerless is true where entries of the log have lost their owner, as in a restore.

@@ -89,6 +89,8 @@ func (r *reporter) reportReadiness(work *engine.Wait) *engine.Wait {
 	atRest := &engine.Wait{Reason: Healthy, Message: "every member is healthy and runs the revision"}
 	if r.head != nil && r.head.Spec.Stopped {
 		atRest = &engine.Wait{Reason: Stopped, Message: "spec.stopped is set"}
+	} else if r.following() {
+		atRest = r.health.Unavailable
 	}
 	summary := cmp.Or(stall, work, atRest)
 	r.set(v1alpha1.ConditionReady, truth(summary == atRest), summary)
@@ -186,7 +188,7 @@ func (r *reporter) recheck() time.Duration {
 		return restingRecheck
 	}
 	slowest := restingRecheck
-	if r.health.Unavailable != nil {
+	if r.health.Unavailable != nil && !r.health.Copying {
 		slowest = failoverRecheck
 	}
 	return min(max(r.Now.Sub(r.status.Progress.Time.Time)/50, busyRecheck), slowest)

@@ -38,7 +38,7 @@ func (p *planner) reportTasks(summary *engine.Wait) map[string]v1alpha1.Stateful
 	for _, t := range p.tasks {
 		message := cmp.Or(t.waiting, summary.Message)
 		if t.started != nil {
-			if t.result = p.outcome(t); p.deferred != nil || summary.Reason == Healthy {
+			if t.result = p.outcome(t); p.deferred != nil || summary.Reason == Healthy || summary.Reason == engine.Following {
 				message = p.cause()
 			}
 		} else if first := slices.Concat(p.running, p.tasks)[0]; first != t {

@@ -39,6 +39,8 @@ func (p *planner) stall(work *engine.Wait) *engine.Wait {
 		return engine.Waitf(PodRefused, "%s", p.Refusal.Message)
 	case p.tooSmall != nil:
 		return p.tooSmall
+	case p.health.Stalled != nil && !p.head.Spec.Stopped:
+		return p.health.Stalled
 	case work != nil && p.overdue():
 		return engine.Waitf(ProgressDeadlineExceeded, "no progress for %s: %s", p.deadline, work.Message)
 	case work == nil && misclassed != nil && !p.head.Spec.Stopped:
@@ -91,7 +93,7 @@ func (p *planner) activity() engine.Reason {
 		return GrowingVolumes
 	case ailing != nil && ailing.Record.Standing == "" && p.was(Scaling):
 		return Scaling // until the new members have joined
-	case ailing != nil || p.health.Unavailable != nil || p.health.Unfinished != nil || len(p.actions) > 0:
+	case ailing != nil || p.unavailable() != nil || p.health.Unfinished != nil || len(p.actions) > 0:
 		return Repairing
 	case p.anyGroup(func(g *group) bool { return g.Set == nil || g.Set.Deleting || g.Set.Storage != p.storage }),
 		p.members.any(func(m *member) bool { return m.way == InPlace }):

@@ -94,6 +94,7 @@ func (in Input) adopt() *Entry {
 	entry := in.first(Adopted, running)
 	entry.Generation, entry.Completed, entry.Spec = 0, entry.Sequence, running.Spec
 	entry.Spec.Replicas, entry.Spec.Stopped, entry.Spec.Rollout = in.Spec.Replicas, in.Spec.Stopped, in.Spec.Rollout
+	entry.Spec.ReplicaOf = in.Spec.ReplicaOf
 	if entry.Spec.Shards > 0 && in.Spec.Shards > 0 {
 		entry.Spec.Shards = in.Spec.Shards
 	}

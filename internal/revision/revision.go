@@ -37,6 +37,7 @@ type Revision struct {
 
 // New returns the revision with that content and restart counter.
 func New(content engine.Content, restarts int64, spec v1alpha1.StatefulClusterSpec) Revision {
+	spec.ReplicaOf = nil // pods carry their revision, long after a move has ended
 	return Revision{ID: ID(digest(restarts, treeOf(content))), Restarts: restarts, Content: content, Spec: spec}
 }
 

@@ -150,6 +150,45 @@ spec:
                   The database container is named "db".
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              replicaOf:
+                description: ReplicaOf has a new cluster copy and follow a primary
+                  outside it. Removing it makes the cluster writable, for good.
+                properties:
+                  host:
+                    description: Host is a DNS name, as the cluster's pods would resolve
+                      it, or an IP address.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                  port:
+                    description: Port is that of the server. The default is the engine's
+                      usual one.
+                    format: int32
+                    maximum: 65535
+                    minimum: 1
+                    type: integer
+                  secretKey:
+                    description: SecretKey is the key of the password in that Secret.
+                      The default is "password".
+                    maxLength: 253
+                    type: string
+                  secretName:
+                    description: SecretName names the Secret that holds the server's
+                      password. Without it, no password is sent.
+                    maxLength: 253
+                    type: string
+                  tls:
+                    description: TLS is true where the server speaks TLS. Members
+                      show it the certificate of spec.tls, and trust the CAs of spec.tls.
+                    type: boolean
+                  username:
+                    description: Username is the user to log in as. Without it, that
+                      is the server's default user.
+                    maxLength: 253
+                    type: string
+                required:
+                - host
+                type: object
               replicas:
                 default: 3
                 description: Replicas is the number of pods, the primary included.

@@ -163,6 +163,10 @@ spec:
         displayName: Service template
         description: A strategic merge patch for the Services that clients use.
         x-descriptors: ["urn:alm:descriptor:com.tectonic.ui:advanced"]
+      - path: replicaOf
+        displayName: Replica of
+        description: An outside primary that a new cluster copies and follows. Removing it makes the cluster writable.
+        x-descriptors: ["urn:alm:descriptor:com.tectonic.ui:advanced"]
       - path: networkPolicy
         displayName: Network policy
         description: Who may connect to the pods.

@@ -11,7 +11,6 @@ import (
 
 // What a group that moves in can be waiting for, or be stalled by.
 const (
-	Following      engine.Reason = "Following"
 	OriginLink     engine.Reason = "OriginLink"
 	CatchingUp     engine.Reason = "CatchingUp"
 	OriginUnusable engine.Reason = "OriginUnusable"
@@ -308,7 +307,7 @@ func (mv move) following() *engine.Wait {
 	if mv.Origin.Error != "" {
 		distance = fmt.Sprintf("the operator cannot tell how far behind (%s)", mv.Origin.Error)
 	}
-	return engine.Waitf(Following, "%s follows %s, and %s; clients can only read until spec.replicaOf is removed", mv.relay.ID, mv.Origin.Name, distance)
+	return engine.Waitf(engine.Following, "%s follows %s, and %s; clients can only read until spec.replicaOf is removed", mv.relay.ID, mv.Origin.Name, distance)
 }
 
 // release keeps a copy in the group, since the origin may be gone by the time that a member is back.

@@ -48,7 +48,7 @@ func (g *group) emptyOrigin() {
 func TestWhatAMoveDoes(t *testing.T) {
 	const (
 		openA   = "have a follow the outside primary"
-		healthy = replicated.Following
+		healthy = engine.Following
 	)
 	promoteA := []string{"note a as Leading in epoch 1", "promote a"}
 	for name, test := range map[string]struct {
