@@ -27,6 +27,13 @@ func (p *pass) askOrigin(ctx context.Context, spec *v1alpha1.ReplicaOf) {
 		}
 	}
 	p.endpoints.Origin = &engine.OriginEndpoint{Host: spec.Host, Namespace: p.cluster.Namespace, Port: spec.Port, Username: spec.Username}
+	if spec.TLS {
+		var mounted engine.Mounted
+		for _, member := range p.endpoints.Members {
+			mounted = member.Mounted
+		}
+		p.endpoints.Origin.TLS = mounted.OriginTLS()
+	}
 	if err := p.readOriginLogin(ctx, spec); err != nil {
 		p.snapshot.Origin.Error, p.snapshot.Origin.Lasting = err.Error(), true
 		return

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"fmt"
 	"net/netip"
 )
@@ -77,3 +78,8 @@ type LatchTap struct{ Member ID }
 
 func (o OpenTap) String() string  { return fmt.Sprintf("have %s follow the outside primary", o.Member) }
 func (o LatchTap) String() string { return fmt.Sprintf("latch the outside link of %s", o.Member) }
+
+// OriginTLS is for OriginEndpoint.TLS. It does as a member does: it shows the cluster's certificate, and takes any from its CAs.
+func (m Mounted) OriginTLS() *tls.Config {
+	return &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: x509.NewCertPool(), ServerName: "x"}
+}

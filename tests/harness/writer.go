@@ -54,8 +54,13 @@ type Writer struct {
 // StartWriter starts writing through the write Service, and waits for the first acknowledgement.
 func (c *Cluster) StartWriter() *Writer {
 	c.AwaitWritable() // a new Service takes a moment to reach the proxies
+	return c.StartWriterThrough(c.Name)
+}
+
+// StartWriterThrough is StartWriter for any Service that takes the cluster's password.
+func (c *Cluster) StartWriterThrough(service string) *Writer {
 	ctx, cancel := context.WithCancel(c.ns.ctx)
-	client := c.Client()
+	client := redis.NewClient(c.options(Fetch(c.ns, service, &corev1.Service{}).Spec.ClusterIP))
 	var running sync.WaitGroup
 	w := &Writer{cluster: c, key: "writes:" + rand.String(8), stop: func() { cancel(); running.Wait() }}
 	running.Go(func() {

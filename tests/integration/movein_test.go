@@ -154,7 +154,7 @@ func TestNothingIsPromotedUntilARefusedPasswordIsCorrectedAndTheCopyIsWhole(t *t
 func TestAnOutsidePrimaryThatTheImageCannotReadIsLeftAloneUntilTheEngineIsCorrected(t *testing.T) {
 	ns := setUp(t)
 	old, follow := ns.outside("redis-server")
-	c := ns.newCluster("cache", "replicas: 2, "+follow)
+	c := ns.newCluster("cache", "replicas: 2, storage: {ephemeral: true}, "+follow)
 
 	c.Expect(c.awaitStalled("OriginUnusable")).To(ContainSubstring("it is Redis 8.8, whose RDB format the Valkey 9.1"))
 	c.Expect(old.Counter("sync_full")).To(BeZero())
