@@ -6,6 +6,8 @@ import (
 	"crypto/x509"
 	"fmt"
 	"net/netip"
+
+	"holdfast.dev/holdfast/api/v1alpha1"
 )
 
 // Importer is a Driver whose servers can follow an origin: a primary outside the cluster. It also does OpenTap and LatchTap.
@@ -81,5 +83,19 @@ func (o LatchTap) String() string { return fmt.Sprintf("latch the outside link o
 
 // OriginTLS is for OriginEndpoint.TLS. It does as a member does: it shows the cluster's certificate, and takes any from its CAs.
 func (m Mounted) OriginTLS() *tls.Config {
-	return &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: x509.NewCertPool(), ServerName: "x"}
+	own, _ := tls.X509KeyPair([]byte(m[v1alpha1.CertificateKey]), []byte(m[v1alpha1.PrivateKeyKey])) // an origin that wants one then says so
+	return &tls.Config{
+		MinVersion:           tls.VersionTLS12,
+		GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &own, nil },
+		InsecureSkipVerify:   true, //nolint:gosec // VerifyConnection takes its place
+		VerifyConnection: func(state tls.ConnectionState) error {
+			trust := x509.VerifyOptions{Roots: x509.NewCertPool(), Intermediates: x509.NewCertPool()}
+			trust.Roots.AppendCertsFromPEM([]byte(m[v1alpha1.CAKey]))
+			for _, certificate := range state.PeerCertificates[1:] {
+				trust.Intermediates.AddCert(certificate)
+			}
+			_, err := state.PeerCertificates[0].Verify(trust)
+			return err
+		},
+	}
 }

@@ -98,6 +98,8 @@ type Server struct {
 	Error string
 	// Process changes whenever the server restarts.
 	Process string
+	// Release is its make and version, for messages.
+	Release string
 	// Stamp tells which config it has.
 	Stamp Stamp
 	// Adjusting is true while it works in the background towards the config of its Endpoint.

@@ -34,5 +34,5 @@ var _ = DescribeTable("An image that cannot read the data stops at the first rep
 		}
 	},
 	Entry("with volumes", "{size: 1Gi}", "Halted", "Can't handle RDB format version"),
-	Entry("with ephemeral storage", "{ephemeral: true}", "RolledBack", "."),
+	Entry("with ephemeral storage", "{ephemeral: true}", "RolledBack", "a Redis 7.2, has yet to load a snapshot from .*, a Redis 8.8"),
 )

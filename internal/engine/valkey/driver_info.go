@@ -30,6 +30,7 @@ func (i info) server(at engine.Endpoints) engine.Server {
 	s := engine.Server{
 		Contact:     engine.Answered,
 		Process:     i["run_id"],
+		Release:     i.release().String(),
 		Stamp:       engine.Stamp(strings.TrimPrefix(i[stampSetting], stampPrefix)),
 		Memory:      i.number("used_memory") - i.number("mem_not_counted_for_evict") - i.number("mem_replication_backlog"),
 		Primary:     i.primary(),

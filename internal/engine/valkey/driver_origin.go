@@ -167,7 +167,7 @@ func unreadable(ctx context.Context, at engine.Endpoints, origin release) map[en
 		if err == nil && (its.name == "Valkey" && !relaxed || its.name == "Redis" && its.before(origin.major, origin.minor)) {
 			lock.Lock()
 			defer lock.Unlock()
-			reasons[id] = fmt.Sprintf("it is %s, whose RDB format the %s of %s cannot load; use an image of %[1]s or later", origin, its, id)
+			reasons[id] = fmt.Sprintf("it is %s, whose RDB format the %s of %s cannot load; that takes %[1]s or later", origin, its, id)
 		}
 		return engine.Server{}, err
 	})

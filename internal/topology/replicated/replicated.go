@@ -133,6 +133,9 @@ func (g group) unhealthy(m engine.Member) *engine.Wait {
 		return wait
 	case g.primary.ID == "":
 		return engine.Waitf(Primary, "%s has no primary", m.ID)
+	case m.Server.Upstream == g.primary.ID && !m.Server.Streamed && m.Server.Release != g.primary.Server.Release:
+		// A server that cannot read the format tries again for ever, and says so in its log alone.
+		return engine.Waitf(ReplicaInSync, "%s, a %s, has yet to load a snapshot from %s, a %s", m.ID, m.Server.Release, g.primary.ID, g.primary.Server.Release)
 	case m.ID != g.primary.ID && !g.inSync(m):
 		return engine.Waitf(ReplicaInSync, "%s is not in sync with %s", m.ID, g.primary.ID)
 	default:
