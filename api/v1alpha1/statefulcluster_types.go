@@ -119,13 +119,14 @@ type StatefulClusterSpec struct {
 }
 
 // Engine is a kind of database.
-// +kubebuilder:validation:Enum=Valkey;Redis
+// +kubebuilder:validation:Enum=Valkey;Redis;Dragonfly
 type Engine string
 
 // The engines.
 const (
-	Valkey Engine = "Valkey"
-	Redis  Engine = "Redis"
+	Valkey    Engine = "Valkey"
+	Redis     Engine = "Redis"
+	Dragonfly Engine = "Dragonfly"
 )
 
 // Storage is a volume for each member, or none.

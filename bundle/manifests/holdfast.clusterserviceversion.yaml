@@ -31,6 +31,29 @@ metadata:
           "apiVersion": "holdfast.dev/v1alpha1",
           "kind": "StatefulCluster",
           "metadata": {
+            "name": "feeds"
+          },
+          "spec": {
+            "config": {
+              "snapshot_cron": "* * * * *"
+            },
+            "engine": "Dragonfly",
+            "image": "docker.dragonflydb.io/dragonflydb/dragonfly:v1.40.1",
+            "replicas": 2,
+            "resources": {
+              "limits": {
+                "memory": "512Mi"
+              }
+            },
+            "storage": {
+              "size": "1Gi"
+            }
+          }
+        },
+        {
+          "apiVersion": "holdfast.dev/v1alpha1",
+          "kind": "StatefulCluster",
+          "metadata": {
             "name": "store"
           },
           "spec": {
@@ -63,8 +86,8 @@ metadata:
     categories: Database
     containerImage: localhost:5000/holdfast:v0.1.0
     createdAt: "2027-01-04T00:00:00Z"
-    description: Runs Valkey and Redis. No pod restarts unless you ask, and a restart
-      that you ask for loses nothing.
+    description: Runs Valkey, Redis and Dragonfly. No pod restarts unless you ask,
+      and a restart that you ask for loses nothing.
     features.operators.openshift.io/disconnected: "true"
     features.operators.openshift.io/fips-compliant: "false"
     features.operators.openshift.io/proxy-aware: "false"
@@ -331,7 +354,7 @@ spec:
         - urn:alm:descriptor:io.kubernetes.conditions
       version: v1alpha1
   description: |
-    Holdfast runs Valkey and Redis, as one primary with replicas, and makes one promise:
+    Holdfast runs Valkey, Redis and Dragonfly, as one primary with replicas, and makes one promise:
     **no pod restarts unless you asked for it, and a restart that you asked for loses nothing.**
 
     ### Upgrades that restart nothing
@@ -600,6 +623,7 @@ spec:
   - database
   - valkey
   - redis
+  - dragonfly
   - cache
   - failover
   - rolling restart

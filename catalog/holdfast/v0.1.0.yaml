@@ -49,6 +49,29 @@ properties:
             "apiVersion": "holdfast.dev/v1alpha1",
             "kind": "StatefulCluster",
             "metadata": {
+              "name": "feeds"
+            },
+            "spec": {
+              "config": {
+                "snapshot_cron": "* * * * *"
+              },
+              "engine": "Dragonfly",
+              "image": "docker.dragonflydb.io/dragonflydb/dragonfly:v1.40.1",
+              "replicas": 2,
+              "resources": {
+                "limits": {
+                  "memory": "512Mi"
+                }
+              },
+              "storage": {
+                "size": "1Gi"
+              }
+            }
+          },
+          {
+            "apiVersion": "holdfast.dev/v1alpha1",
+            "kind": "StatefulCluster",
+            "metadata": {
               "name": "store"
             },
             "spec": {
@@ -81,8 +104,8 @@ properties:
       categories: Database
       containerImage: localhost:5000/holdfast:v0.1.0
       createdAt: "2027-01-04T00:00:00Z"
-      description: Runs Valkey and Redis. No pod restarts unless you ask, and a restart
-        that you ask for loses nothing.
+      description: Runs Valkey, Redis and Dragonfly. No pod restarts unless you ask,
+        and a restart that you ask for loses nothing.
       features.operators.openshift.io/disconnected: "true"
       features.operators.openshift.io/fips-compliant: "false"
       features.operators.openshift.io/proxy-aware: "false"
@@ -346,7 +369,7 @@ properties:
           - urn:alm:descriptor:io.kubernetes.conditions
         version: v1alpha1
     description: |
-      Holdfast runs Valkey and Redis, as one primary with replicas, and makes one promise:
+      Holdfast runs Valkey, Redis and Dragonfly, as one primary with replicas, and makes one promise:
       **no pod restarts unless you asked for it, and a restart that you asked for loses nothing.**
 
       ### Upgrades that restart nothing
@@ -392,6 +415,7 @@ properties:
     - database
     - valkey
     - redis
+    - dragonfly
     - cache
     - failover
     - rolling restart

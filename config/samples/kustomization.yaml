@@ -1,4 +1,5 @@
 resources:
 - valkey.yaml
 - redis.yaml
+- dragonfly.yaml
 - switchover.yaml

@@ -4,12 +4,14 @@ package engines
 import (
 	"holdfast.dev/holdfast/api/v1alpha1"
 	"holdfast.dev/holdfast/internal/engine"
+	"holdfast.dev/holdfast/internal/engine/dragonfly"
 	"holdfast.dev/holdfast/internal/engine/valkey"
 	"holdfast.dev/holdfast/internal/topology/replicated"
 )
 
 // All maps spec.engine to its parts.
 var All = map[v1alpha1.Engine]engine.Engine{
-	v1alpha1.Valkey: {Renderer: valkey.Valkey, Topology: replicated.Topology{}, Driver: valkey.Driver{}},
-	v1alpha1.Redis:  {Renderer: valkey.Redis, Topology: replicated.Topology{}, Driver: valkey.Driver{}},
+	v1alpha1.Valkey:    {Renderer: valkey.Valkey, Topology: replicated.Topology{}, Driver: valkey.Driver{}},
+	v1alpha1.Redis:     {Renderer: valkey.Redis, Topology: replicated.Topology{}, Driver: valkey.Driver{}},
+	v1alpha1.Dragonfly: {Renderer: dragonfly.Renderer{}, Topology: replicated.Topology{}, Driver: dragonfly.Driver{}},
 }

@@ -113,6 +113,7 @@ spec:
                 enum:
                 - Valkey
                 - Redis
+                - Dragonfly
                 type: string
               image:
                 description: Image holds the database server. The operator never picks

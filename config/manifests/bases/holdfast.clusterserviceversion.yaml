@@ -12,7 +12,7 @@ metadata:
     capabilities: Seamless Upgrades
     categories: Database
     containerImage: localhost:5000/holdfast:v0.1.0
-    description: Runs Valkey and Redis. No pod restarts unless you ask, and a restart that you ask for loses nothing.
+    description: Runs Valkey, Redis and Dragonfly. No pod restarts unless you ask, and a restart that you ask for loses nothing.
     support: Community
     operatorframework.io/suggested-namespace: holdfast-system
     features.operators.openshift.io/disconnected: "true"
@@ -29,9 +29,9 @@ spec:
   minKubeVersion: 1.31.0
   provider:
     name: Holdfast
-  keywords: [database, valkey, redis, cache, failover, rolling restart]
+  keywords: [database, valkey, redis, dragonfly, cache, failover, rolling restart]
   description: |
-    Holdfast runs Valkey and Redis, as one primary with replicas, and makes one promise:
+    Holdfast runs Valkey, Redis and Dragonfly, as one primary with replicas, and makes one promise:
     **no pod restarts unless you asked for it, and a restart that you asked for loses nothing.**
 
     ### Upgrades that restart nothing

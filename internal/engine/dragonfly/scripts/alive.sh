@@ -1,0 +1,2 @@
+# Passes on any reply, be it an error such as LOADING.
+ask PING
