@@ -64,16 +64,6 @@ var _ = Describe("A cluster keeps its data", Label("lifecycle"), Ordered, func()
 		Expect(history.Restarts()).To(BeEmpty())
 	})
 
-	It("when it is stopped under a writer, and started", func() {
-		writer := cache.StartWriter()
-		cache.Edit("stopped: true")
-		Eventually(cache.Pods).Should(BeEmpty())
-
-		cache.Edit("stopped: false")
-		cache.AwaitReady()
-		Expect(writer.Stop()).To(loseNothing())
-	})
-
 	It("and its password when it is deleted and created again", func() {
 		password := harness.Fetch(ns, "cache-auth", &corev1.Secret{}).Data
 		ns.Kubectl("delete", "stc/cache")

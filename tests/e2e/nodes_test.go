@@ -30,8 +30,8 @@ var _ = Describe("An operator for all namespaces", Label("all-namespaces"), Seri
 		Expect(c.Pods()).To(HaveEach(haveNextSetting()))
 	})
 
-	It("lets the primary's node be drained, its own leader included", Label("nodes", "drain"), func() {
-		c := ns.NewCluster("cache", "").AwaitReady()
+	DescribeTable("lets the primary's node be drained, its own leader included", Label("nodes", "drain"), func(e profile) {
+		c := e.create(ns, "cache", "").AwaitReady()
 		primary := c.Primary()
 		node := primary.Spec.NodeName
 		operator.LeadFrom(node, kube.NodesBut(node)[0])
@@ -46,7 +46,7 @@ var _ = Describe("An operator for all namespaces", Label("all-namespaces"), Seri
 		c.AwaitReady()
 		Expect(writer.Stop()).To(loseAndFailNothing())
 		Expect(history.Restarts()).To(Equal(harness.OnceEach(primary)))
-	})
+	}, engines)
 
 	It("keeps the only copy of ephemeral data from a drain until there is another", Label("nodes", "drain"), func(ctx SpecContext) {
 		c := ns.NewCluster("cache", "{replicas: 2, storage: {ephemeral: true}}").AwaitReady()

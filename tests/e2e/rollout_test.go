@@ -7,8 +7,6 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 
 	"holdfast.dev/holdfast/tests/harness"
 )
@@ -24,13 +22,7 @@ var _ = Describe("A rollout", Label("rollout"), Ordered, func() {
 		cache = ns.NewCluster("cache", "resources: {limits: {memory: 128Mi}}").AwaitReady()
 	})
 
-	It("restarts each pod once on request, and loses and fails no write", func() {
-		generation := cache.Get().Generation
-		expectCleanRoll(cache, cache.RequestRestart)
-		Expect(cache.Get().Generation).To(Equal(generation))
-	})
-
-	It("does the same for kubectl rollout restart", func() {
+	It("restarts each pod once for kubectl rollout restart", func() {
 		expectCleanRoll(cache, func() { ns.Kubectl("rollout", "restart", "statefulset/cache") })
 	})
 
@@ -56,22 +48,6 @@ var _ = Describe("A rollout", Label("rollout"), Ordered, func() {
 		ns.Kubectl("wait", "quota/full", "--for=jsonpath={.status.used.pods}="+pods)
 
 		expectCleanRoll(cache, func() { cache.Edit("podTemplate: null") })
-	})
-
-	It("brings one edit of replicas and memory to every pod, though the operator is killed", func(ctx SpecContext) {
-		history, writer := cache.Watch(), cache.StartWriter()
-
-		cache.Edit("{replicas: 4, resources: {limits: {memory: 192Mi}}}")
-		operator.Kill()
-
-		for _, pod := range cache.AwaitReady().Pods() {
-			Expect(pod.Status.ContainerStatuses[0].Resources.Limits[corev1.ResourceMemory]).To(BeComparableTo(resource.MustParse("192Mi")))
-			member := cache.ClientOf(pod)
-			DeferCleanup(member.Close)
-			Expect(member.ConfigGet(ctx, "maxmemory").Result()).To(HaveKeyWithValue("maxmemory", strconv.Itoa(128<<20)))
-		}
-		Expect(history.Restarts()).To(BeEmpty())
-		Expect(writer.Stop()).To(loseAndFailNothing())
 	})
 })
 

@@ -13,6 +13,8 @@ import (
 	"k8s.io/client-go/tools/cache"
 	watchtools "k8s.io/client-go/tools/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"holdfast.dev/holdfast/api/v1alpha1"
 )
 
 // Restarts counts, for each member that was disturbed, its pods that were deleted and its containers that restarted.
@@ -30,6 +32,8 @@ func OnceEach(pods ...corev1.Pod) Restarts {
 // History is what has happened to a cluster's pods. It comes from a watch, so it misses no short-lived pod.
 type History struct {
 	cluster *Cluster
+	// handoverExits is true for an engine whose process ends when it hands over.
+	handoverExits bool
 	// Stop ends the watch sooner than the namespace would.
 	Stop func()
 
@@ -45,11 +49,14 @@ type life struct {
 	name                        string
 	restartsBefore, restartsNow int
 	deleted                     bool
+	// exited is true where its last restart followed an orderly exit.
+	exited bool
 }
 
 // Watch starts a History.
 func (c *Cluster) Watch() *History {
 	h := &History{cluster: c, lives: map[types.UID]*life{}, up: map[string]bool{}}
+	h.handoverExits = c.Get().Spec.Engine == v1alpha1.Dragonfly
 	var pods corev1.PodList
 	Expect(c.ns.List(c.ns.ctx, &pods, client.InNamespace(c.ns.Name), c.labels())).To(Succeed())
 	for _, pod := range pods.Items {
@@ -80,7 +87,10 @@ func (h *History) record(pod corev1.Pod, gone bool) {
 		h.lives[pod.UID] = &life{name: pod.Name}
 	}
 	l := h.lives[pod.UID]
-	l.restartsNow = containerRestarts(pod)
+	if now := containerRestarts(pod); now != l.restartsNow {
+		last := pod.Status.ContainerStatuses[0].LastTerminationState.Terminated
+		l.restartsNow, l.exited = now, last != nil && last.ExitCode == 0
+	}
 	if (gone || pod.DeletionTimestamp != nil) && !l.deleted {
 		l.deleted, h.order = true, append(h.order, pod.Name)
 	}
@@ -119,6 +129,7 @@ func (h *History) catchUp() (unlock func()) {
 }
 
 // Restarts is empty as long as every pod has kept its UID and its restart count.
+// A process that ends with its handover, and the deletion of its pod that this makes way for, count as one.
 func (h *History) Restarts() Restarts {
 	defer h.catchUp()()
 	restarts := Restarts{}
@@ -126,7 +137,7 @@ func (h *History) Restarts() Restarts {
 		if l.restartsNow > l.restartsBefore {
 			restarts[l.name] += l.restartsNow - l.restartsBefore
 		}
-		if l.deleted {
+		if l.deleted && (!h.handoverExits || !l.exited) {
 			restarts[l.name]++
 		}
 	}

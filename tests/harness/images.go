@@ -17,6 +17,8 @@ const (
 	RedisImage       = "redis:8.8"
 	// OldRedisImage cannot read what RedisImage writes.
 	OldRedisImage = "redis:7.2"
+	// DragonflyImage holds a stand-in, unless the variable DRAGONFLY names the real program.
+	DragonflyImage = "docker.dragonflydb.io/dragonflydb/dragonfly:v1.40.1"
 )
 
 // LoadImages gives the lab the database images and one of bin/manager, whose name it returns.

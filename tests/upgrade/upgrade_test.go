@@ -79,13 +79,16 @@ type gate struct {
 // createExamples takes its clusters from the bundle, so that the gate covers each engine from its first release on.
 func (g *gate) createExamples(bundle harness.Bundle) {
 	var examples []struct {
+		Kind     string
 		Metadata struct{ Name string }
 		Spec     json.RawMessage
 	}
 	Expect(json.Unmarshal([]byte(bundle.CSV.Annotations["alm-examples"]), &examples)).To(Succeed())
 	Expect(examples).NotTo(BeEmpty())
 	for _, example := range examples {
-		g.clusters = append(g.clusters, g.ns.NewCluster(example.Metadata.Name, string(example.Spec)))
+		if example.Kind == "StatefulCluster" {
+			g.clusters = append(g.clusters, g.ns.NewCluster(example.Metadata.Name, string(example.Spec)))
+		}
 	}
 	for _, cluster := range g.clusters {
 		cluster.AwaitReady()
