@@ -105,10 +105,13 @@ func (c *cluster) unfinished() *engine.Wait {
 func (c *cluster) dissenter() *member {
 	heard := filter(c.heard(), func(m *member) bool { return !m.shard.emptied() })
 	return find(heard, func(m *member) bool {
-		return slices.ContainsFunc(heard, func(other *member) bool {
-			return !m.knows(other) || !slices.Equal(m.Server.Gossip.Nodes[other.node].Slots, c.owned[other.node])
-		})
+		return slices.ContainsFunc(heard, func(other *member) bool { return !c.agrees(m, other) })
 	})
+}
+
+// agrees reports whether m knows another member, and which slots that has. A replica inherits only the slots that it knows of.
+func (c *cluster) agrees(m, other *member) bool {
+	return m.knows(other) && slices.Equal(m.Server.Gossip.Nodes[other.node].Slots, c.owned[other.node])
 }
 
 func (c *cluster) progress() int64 { return int64(engine.SlotCount - c.misplaced()) }

@@ -74,7 +74,7 @@ func (c *cluster) relievePrimary() *engine.Action {
 func (c *cluster) handOver(s *shard, fit func(*member) bool) (*engine.Action, *engine.Wait) {
 	from := s.primary
 	to := newest(filter(s.members, func(m *member) bool {
-		return fit(m) && m.MayInherit(from.Member) && m.joined() && c.unhealthy(m) == nil
+		return fit(m) && m.MayInherit(from.Member) && m.joined() && c.unhealthy(m) == nil && c.agrees(m, from)
 	}))
 	switch {
 	case to == nil:

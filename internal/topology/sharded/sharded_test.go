@@ -177,6 +177,9 @@ func TestWhenAMemberMayGo(t *testing.T) {
 		"not a primary while slots are in transit": {"c0", engine.Restart, func(c *cluster) {
 			c.c0.Server.Gossip.Transits = []engine.Transit{{Slot: 7, To: "c0"}}
 		}, sharded.Slots},
+		"not a primary whose replica has yet to hear of its newest slots": {"c0", engine.Restart, func(c *cluster) {
+			rumour(c.c1, "c0", func(n *engine.Node) { n.Slots = span(11000, 16383) })
+		}, engine.WaitReplicaInSync},
 		"no member of a shard that leaves while it has slots": {"c1", engine.Leave, (*cluster).dropShard, sharded.Slots},
 		"a member of a shard that has given them all up": {"c1", engine.Leave, func(c *cluster) {
 			c.dropShard()
