@@ -147,6 +147,12 @@ func TestWhatIsDoneNext(t *testing.T) {
 			c.give(span(7, 7), "a0", "b0")
 			c.a0.Server.Gossip.Transits = []engine.Transit{{Slot: 7, To: "b0"}}
 		}, "have a0 concede slots 7-7"},
+		"slots that a failover has left with the old primary move to the new one": {func(c *cluster) {
+			c.agree("a1", func(n *engine.Node) { n.Follows = "" })
+			c.give(span(10, 5460), "a0", "a1")
+			c.a1.Server.Primary, c.a1.Server.Linked, c.a0.Server.Followers = true, false, nil
+			c.a0.Record.Standing, c.a1.Record.Standing = engine.Behind, engine.Leading
+		}, "move slots 0-9 from a0 to a1"},
 		"a primary whose pod is being deleted hands over": {func(c *cluster) { c.b0.Terminating = true }, "hand over from b0 to b1"},
 	} {
 		t.Run(name, func(t *testing.T) {

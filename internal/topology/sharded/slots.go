@@ -104,14 +104,17 @@ func (c *cluster) nextMove() (*engine.Move, *engine.Wait) {
 		}
 		return c.owned[m.node].Count()
 	}
-	from := find(c.members, func(m *member) bool { return excess(m) > 0 })
+	// A deposed primary goes first: it cannot become a replica while it has slots that its successor did not know of.
+	from := cmp.Or(
+		find(c.members, func(m *member) bool { return excess(m) > 0 && m != m.shard.primary }),
+		find(c.members, func(m *member) bool { return excess(m) > 0 }))
 	i := slices.IndexFunc(c.shards, func(s *shard) bool { return c.lack(s) > 0 })
 	if from == nil || i < 0 || c.unserved() > 0 || c.inTransit() {
 		return nil, nil
 	}
 	target := c.shards[i]
 	for _, m := range slices.Concat(target.members, from.shard.members) {
-		if wait := c.unhealthy(m); wait != nil && (m == m.shard.primary || m.shard == target && !m.Surplus) {
+		if wait := c.unhealthy(m); wait != nil && (m == m.shard.primary || m.shard == target && !m.Surplus && m != from) {
 			return nil, wait
 		}
 	}
