@@ -39,6 +39,8 @@ func (Topology) Release(v engine.View, id engine.ID, why engine.Departure, heirs
 		return nil, engine.Waitf(Slots, "%s has slots to give up", m.ID)
 	case m != s.primary || s.owner == "":
 		return nil, nil
+	case c.unhealthy(m) != nil:
+		return nil, c.unhealthy(m) // its heir would be no better off, and would hand the role back
 	default:
 		return c.handOver(s, func(heir *member) bool { return slices.Contains(heirs, heir.ID) })
 	}
