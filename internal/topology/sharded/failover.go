@@ -54,9 +54,12 @@ func (c *cluster) succession(s *shard) (*member, *engine.Wait) {
 		return heir, nil
 	}
 	// No replica is known to have every write, so all who may have more are waited for.
+	blank := (old == nil || old.Server.Keys == 0 && !old.Server.Journaled) && find(replicas, func(m *member) bool { return m.Server.Keys > 0 }) == nil
 	if absent := find(s.members, func(m *member) bool {
-		return !m.heard && (m == old || m.Record.Standing == engine.Leading || m.Record.Standing == engine.InSync && (m.Ready || old == nil || old.Server.Keys == 0)) &&
-			(m.Volume || m.Server.Contact != engine.Down)
+		standing := m.Record.Standing
+		mayHaveMore := m == old || standing == engine.Leading || standing == engine.Behind && blank ||
+			standing == engine.InSync && (m.Ready || old == nil || old.Server.Keys == 0)
+		return !m.heard && mayHaveMore && (m.Volume || m.Server.Contact != engine.Down)
 	}); absent != nil {
 		return nil, engine.Waitf(engine.WaitNewestData, "%s may hold newer data than any member of its shard that is up", absent.ID)
 	}

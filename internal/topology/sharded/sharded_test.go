@@ -153,6 +153,11 @@ func TestWhatIsDoneNext(t *testing.T) {
 			c.a1.Server.Primary, c.a1.Server.Linked, c.a0.Server.Followers = true, false, nil
 			c.a0.Record.Standing, c.a1.Record.Standing = engine.Behind, engine.Leading
 		}, "move slots 0-9 from a0 to a1"},
+		"nothing while a replica that fell behind may have the only snapshot": {func(c *cluster) {
+			restart(0, c.a0)
+			lose(engine.Down, c.a1)
+			c.a0.Server.Journaled, c.a1.Record.Standing = false, engine.Behind
+		}, nothing},
 		"a primary whose pod is being deleted hands over": {func(c *cluster) { c.b0.Terminating = true }, "hand over from b0 to b1"},
 	} {
 		t.Run(name, func(t *testing.T) {
