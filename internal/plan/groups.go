@@ -119,7 +119,7 @@ func (p *planner) anyGroup(match func(*group) bool) bool {
 // goes to one of them first, until a member has run it in health.
 func (p *planner) reached(g *group) bool {
 	switch {
-	case len(p.groups) == 1 || p.completed == nil || p.proven() || g.members.any(p.changed) || g.members.any(p.urgent):
+	case len(p.groups) == 1 || p.completed == nil || p.proven() || g.members.any(p.changed) || g.members.any(p.stranded):
 		return true
 	case p.head.Halted():
 		return false
@@ -132,9 +132,13 @@ func (p *planner) reached(g *group) bool {
 		p.members.find(func(m *member) bool {
 			return !m.surplus && m.group.Set != nil && m.group.Set.Revision == p.head.Revision.ID
 		}),
+		p.members.find(func(m *member) bool { return !m.surplus && p.urgent(m) }),
 		p.members.find(func(m *member) bool { return !m.surplus && m.outdated() }))
 	return first == nil || first.group == g
 }
+
+// stranded reports whether a member has nothing to lose by the target. One that only ails may do so because of another group's canary.
+func (p *planner) stranded(m *member) bool { return m.outdated() && p.broken(m) }
 
 // canaryFirst holds back the groups that the rollout has not reached.
 func canaryFirst(p *planner, m *member) *engine.Wait {

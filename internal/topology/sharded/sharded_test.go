@@ -191,7 +191,7 @@ func TestWhenAMemberMayGo(t *testing.T) {
 		"not a primary whose replica has yet to hear of its newest slots": {"c0", engine.Restart, func(c *cluster) {
 			rumour(c.c1, "c0", func(n *engine.Node) { n.Slots = span(11000, 16383) })
 		}, engine.WaitReplicaInSync},
-		"not a primary that is still waiting to serve": {"c0", engine.Restart, func(c *cluster) { c.c0.Server.Gossip.Serving = false }, sharded.Quorum},
+		"not a primary that is still waiting to serve":        {"c0", engine.Restart, func(c *cluster) { c.c0.Server.Gossip.Serving = false }, sharded.Quorum},
 		"no member of a shard that leaves while it has slots": {"c1", engine.Leave, (*cluster).dropShard, sharded.Slots},
 		"a member of a shard that has given them all up": {"c1", engine.Leave, func(c *cluster) {
 			c.dropShard()
