@@ -22,7 +22,7 @@ type report struct {
 
 func (c conn) report(ctx context.Context) (report, error) {
 	commands := c.Client.Pipeline()
-	info := commands.Info(ctx, "memory", "persistence", "replication", "keyspace")
+	info := commands.Info(ctx, "server", "memory", "persistence", "replication", "keyspace")
 	stamp, users := commands.ConfigGet(ctx, stampFlag), commands.ACLList(ctx)
 	if _, err := commands.Exec(ctx); err != nil {
 		return report{}, err
@@ -60,6 +60,7 @@ func (r report) server(at engine.Endpoints) engine.Server {
 	s := engine.Server{
 		Contact:     engine.Answered,
 		Process:     r.process(),
+		Release:     "Dragonfly " + strings.TrimPrefix(r.Info["dragonfly_version"], "df-"),
 		Stamp:       r.stamp,
 		Memory:      r.Number("used_memory"),
 		Primary:     r.primary(),
