@@ -39,6 +39,14 @@ func (s Secrets) Sources() []Source {
 	}, func(source Source) bool { return source.Secret == "" })
 }
 
+// Keys lists those of Sources.
+func (s Secrets) Keys() (keys []string) {
+	for _, source := range s.Sources() {
+		keys = append(keys, source.Keys...)
+	}
+	return keys
+}
+
 // SecretVolumes shows a container the keys of Sources, and no others: a CA's Secret may hold the CA's own key.
 // A pod waits for the files of TLSDir, and starts without those of AuthDir.
 func SecretVolumes(s Secrets) (volumes []corev1.Volume, mounts []corev1.VolumeMount) {
@@ -73,8 +81,10 @@ type Mounted map[string]string
 
 func (Mounted) String() string { return "***" }
 
-// Uptake is how a server stands with the Secrets that its pod mounts. The zero value has taken them all.
+// Uptake is how a server stands with the Secrets that its pod mounts.
 type Uptake struct {
+	// Known is false for a server that does not say, as one that reads them only at its start.
+	Known bool
 	// Behind is true where it last looked at something other than Endpoint.Mounted.
 	Behind bool
 	// Refused is a key of which it could not take all, and Why says what is wrong with it. Neither gives a secret away.

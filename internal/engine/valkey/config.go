@@ -57,6 +57,9 @@ func renderConfig(spec engine.Spec) (engine.Config, error) {
 		maxmemory, _ = resp.ParseSize(lines[0])
 	}
 	settings := defaults(spec.Ephemeral, maxmemory)
+	if spec.Secrets.TLS != "" {
+		maps.Copy(settings, tlsSettings())
+	}
 	maps.Copy(settings, chosen)
 	return engine.Config{Separator: " ", Settings: settings, StampLine: stampSetting + " " + quote(stampPrefix+engine.StampPlaceholder)}, nil
 }

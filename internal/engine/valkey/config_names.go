@@ -57,7 +57,7 @@ var ownedSettings = []struct {
 	{names{"include"}, "an included file could change under a running pod; put its settings in spec.config"},
 	{names{"rename-command"}, "the operator and replication need the commands under their own names"},
 	{names{"cluster-*", "sentinel"}, "the servers run as one primary with replicas, which the operator fails over"},
-	{names{"tls-*"}, "the operator, probes and replicas connect without TLS"},
+	{names{"tls-*"}, "the operator and replicas must be able to connect; see spec.tls"},
 }
 
 // owned returns why the user may not choose a setting, or nothing.

@@ -28,6 +28,9 @@ func (c *conn) observe(ctx context.Context, endpoint engine.Endpoint, at engine.
 		return engine.Server{}, err
 	}
 	server := fields.server(at)
+	if server.Uptake, err = c.uptake(ctx, endpoint.Mounted); err != nil {
+		return engine.Server{Contact: engine.Silent, Error: steadyText(err)}
+	}
 	server.Adjusting = fields.switchingLog(endpoint.Config)
 	if server.Tap, err = c.tap(ctx, fields, at.Origin); err != nil {
 		return engine.Server{}, err

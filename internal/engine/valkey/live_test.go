@@ -1,7 +1,6 @@
 package valkey
 
 import (
-	"net/netip"
 	"os"
 	"strings"
 	"syscall"
@@ -16,7 +15,7 @@ func (p *standInPod) endpoints() engine.Endpoints {
 	config, err := renderConfig(p.spec)
 	p.Expect(err).NotTo(HaveOccurred())
 	return engine.Endpoints{Members: map[engine.ID]engine.Endpoint{"it": {
-		Address: netip.AddrPortFrom(netip.MustParseAddr("127.0.0.1"), uint16(p.port)), Password: engine.Password(p.secrets[p.spec.Secrets.Operator]), Config: config,
+		Address: p.address(), Password: engine.Password(p.secrets[p.spec.Secrets.Operator]), Config: config, TLS: p.tls, Mounted: p.mounted(),
 	}}}
 }
 

@@ -58,14 +58,15 @@ func (r Renderer) Render(name string, spec engine.Spec) (engine.Content, error) 
 }
 
 func (r Renderer) container(spec engine.Spec, port corev1.ContainerPort) corev1.Container {
-	start, ready := r.script("mode", "volume", "start"), r.script("mode", "ready", "switch")
+	start, ready := r.script("secrets", "mode", "volume", "start"), r.script("secrets", "follow", "mode", "ready", "switch")
 	if spec.Ephemeral {
-		start, ready = r.script("ephemeral", "start"), r.script("ready")
+		start, ready = r.script("secrets", "ephemeral", "start"), r.script("secrets", "follow", "ready")
 	}
-	env := []corev1.EnvVar{engine.PasswordEnv("HOLDFAST_OPERATOR_PASSWORD", spec.Secrets.Operator)}
-	if spec.Secrets.Clients != "" {
-		env = append(env, engine.PasswordEnv("HOLDFAST_CLIENT_PASSWORD", spec.Secrets.Clients))
+	env := []corev1.EnvVar{
+		engine.PasswordEnv("HOLDFAST_OPERATOR_PASSWORD", spec.Secrets.Operator),
+		{Name: "HOLDFAST_SECRET_KEYS", Value: strings.Join(spec.Secrets.Keys(), " ")},
 	}
+	_, secretMounts := engine.SecretVolumes(spec.Secrets)
 	return corev1.Container{
 		Name:       v1alpha1.DatabaseContainer,
 		Image:      spec.Image,
@@ -74,11 +75,11 @@ func (r Renderer) container(spec engine.Spec, port corev1.ContainerPort) corev1.
 		Env:        env,
 		Ports:      []corev1.ContainerPort{port},
 		Resources:  spec.Resources,
-		VolumeMounts: []corev1.VolumeMount{
+		VolumeMounts: append([]corev1.VolumeMount{
 			{Name: engine.DataVolume, MountPath: dataDir},
 			{Name: "holdfast-config", MountPath: "/etc/holdfast", ReadOnly: true},
 			{Name: "holdfast-run", MountPath: "/run/holdfast"},
-		},
+		}, secretMounts...),
 		ReadinessProbe: &corev1.Probe{
 			ProbeHandler:  corev1.ProbeHandler{Exec: ready},
 			PeriodSeconds: 1, TimeoutSeconds: 10, FailureThreshold: 3,
@@ -102,9 +103,9 @@ func volumes(spec engine.Spec) []corev1.Volume {
 				engine.FieldFile("name", "metadata.name"),
 			},
 		}}},
-		// The passwords are written here, so it is memory.
+		// Passwords and keys are written here, so it is memory.
 		{Name: "holdfast-run", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{
-			Medium: corev1.StorageMediumMemory, SizeLimit: new(resource.MustParse("1Mi")),
+			Medium: corev1.StorageMediumMemory, SizeLimit: new(resource.MustParse("4Mi")),
 		}}},
 	}
 	if spec.Ephemeral {
@@ -112,7 +113,8 @@ func volumes(spec engine.Spec) []corev1.Volume {
 			Name: engine.DataVolume, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}},
 		})
 	}
-	return volumes
+	secrets, _ := engine.SecretVolumes(spec.Secrets)
+	return append(volumes, secrets...)
 }
 
 //go:embed scripts/*.sh

@@ -3,7 +3,9 @@ package valkey
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"errors"
+	"maps"
 	"net"
 	"os"
 	"os/exec"
@@ -19,6 +21,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"holdfast.dev/holdfast/internal/engine"
+	"holdfast.dev/holdfast/tests/secrets"
 )
 
 // standInPod is a stand-in for a pod: it runs the rendered commands, with a real shell and server, on loopback.
@@ -34,7 +37,12 @@ type standInPod struct {
 	spec    engine.Spec
 	lone    string
 	secrets map[string]string
+	// files are more keys, which every Secret has. They and the clients' password also take effect at the next mount.
+	files map[string]string
+	// tls is what its clients connect with.
+	tls *tls.Config
 
+	pod     corev1.PodSpec
 	db      corev1.Container
 	process *exec.Cmd
 	exited  chan struct{}
@@ -55,8 +63,11 @@ func inEachImage(t *testing.T, test func(t *testing.T, newPod func() *standInPod
 
 // newStandInPod returns a lone member with a volume and a password, not yet started.
 func newStandInPod(t *testing.T, renderer Renderer, shell string) *standInPod {
+	root, err := os.MkdirTemp("", "pod") //nolint:usetesting // the path of a socket must be short
+	NewWithT(t).Expect(err).NotTo(HaveOccurred())
+	t.Cleanup(func() { _ = os.RemoveAll(root) })
 	p := &standInPod{
-		WithT: NewWithT(t), t: t, renderer: renderer, root: t.TempDir(),
+		WithT: NewWithT(t), t: t, renderer: renderer, root: root, files: map[string]string{},
 		spec:    engine.Spec{Secrets: engine.Secrets{Operator: "operator", Clients: "clients"}},
 		lone:    "cache-0",
 		secrets: map[string]string{"operator": "operator-secret", "clients": "client-secret"},
@@ -120,18 +131,38 @@ func (p *standInPod) command(argv []string) *exec.Cmd {
 	command.Dir = p.relocate(p.db.WorkingDir)
 	command.Env = []string{"PATH=" + p.path("bin")}
 	for _, env := range p.db.Env {
-		command.Env = append(command.Env, env.Name+"="+p.secrets[env.ValueFrom.SecretKeyRef.Name])
+		if from := env.ValueFrom; from != nil && from.SecretKeyRef != nil {
+			env.Value = p.secrets[from.SecretKeyRef.Name]
+		} else if from != nil && from.FieldRef.FieldPath == "status.podIP" {
+			env.Value = "127.0.0.1"
+		}
+		command.Env = append(command.Env, env.Name+"="+env.Value)
 	}
 	return command
 }
 
 func (p *standInPod) configure(settings string) { p.spec.Config = typedConfig(p.t, settings) }
 
+func (p *standInPod) mounted() engine.Mounted {
+	mounted := maps.Clone(p.files)
+	if password, found := p.secrets[p.spec.Secrets.Clients]; found {
+		mounted["password"] = password
+	}
+	return mounted
+}
+
+// mount brings the pod's Secrets up to date.
+func (p *standInPod) mount() {
+	_, err := secrets.Mount(p.pod, func(string) map[string]string { return p.mounted() }, p.relocate)
+	p.Expect(err).NotTo(HaveOccurred())
+}
+
 // launch starts the container.
 func (p *standInPod) launch() {
 	content, err := p.renderer.Render("cache", p.spec)
 	p.Expect(err).NotTo(HaveOccurred())
-	p.db = content.Pod.Spec.Containers[0]
+	p.pod, p.db = content.Pod.Spec, content.Pod.Spec.Containers[0]
+	p.mount()
 	// By default a server puts off writing its log while the disk is slow, and what a crash kept would be up to chance.
 	p.write("etc/holdfast/config", "bind 127.0.0.1\nappendfsync always\n"+p.relocate(content.Config.File()))
 	p.write("etc/holdfast/name", "cache-0")
@@ -197,7 +228,7 @@ func (p *standInPod) preStop() error { return p.run(p.db.Lifecycle.PreStop.Exec)
 
 func (p *standInPod) doAs(user, password string, args ...any) *redis.Cmd {
 	client := redis.NewClient(&redis.Options{
-		Addr: net.JoinHostPort("127.0.0.1", strconv.Itoa(p.port)), Username: user, Password: password,
+		Addr: net.JoinHostPort("127.0.0.1", strconv.Itoa(p.port)), Username: user, Password: password, TLSConfig: p.tls,
 		Protocol: 2, MaxRetries: -1, DialerRetries: 1, ReadTimeout: time.Minute,
 	})
 	defer func() { _ = client.Close() }()

@@ -55,15 +55,13 @@ func TestAPasswordIsTakenLiterally(t *testing.T) {
 	})
 }
 
-func TestAnEmptyPasswordKeepsTheServerDown(t *testing.T) {
+func TestAnEmptyOperatorPasswordKeepsTheServerDown(t *testing.T) {
 	inEachImage(t, func(_ *testing.T, newPod func() *standInPod) {
-		for secret, password := range map[string]string{"clients": "", "operator": "\n"} {
-			p := newPod()
-			p.secrets[secret] = password
-			p.launch()
-			p.Eventually(p.exited).Should(BeClosed())
-			p.Expect(p.log.String()).To(ContainSubstring("password is empty"))
-		}
+		p := newPod()
+		p.secrets["operator"] = "\n"
+		p.launch()
+		p.Eventually(p.exited).Should(BeClosed())
+		p.Expect(p.log.String()).To(ContainSubstring("password is empty"))
 	})
 }
 

@@ -3,9 +3,9 @@
 nl='
 '
 
-# ask sends a command as the operator's user.
+# ask sends a command as the operator's user. The socket spares each probe a TLS handshake.
 ask() {
-	REDISCLI_AUTH=${HOLDFAST_OPERATOR_PASSWORD%"$nl"} "$cli" -p "$port" --user "$user" "$@"
+	REDISCLI_AUTH=${HOLDFAST_OPERATOR_PASSWORD%"$nl"} "$cli" -s /run/holdfast/server.sock --user "$user" "$@"
 }
 
 # has reports whether a line of $info starts with $1.

@@ -7,4 +7,6 @@ unready() {
 info=$(ask INFO persistence replication) || unready 'the server does not answer'
 has loading:1 && unready 'loading data'
 has loading:0 || unready "$info"
+[ -s /run/holdfast/taken ] || unready 'the server has yet to take its Secrets'
+! uses password || [ -s /run/holdfast/passwords ] || unready "the clients' Secret has no password"
 has role:master || has master_link_status:up || unready 'not linked to a primary'

@@ -1,36 +1,38 @@
 # Starts the server, with the cluster's config and then what only this pod knows.
 set -e
 
-# Valkey drops this byte from a config file unless it is escaped.
-ff=$(printf '\377')
-
-# escape sets $escaped to the password $1 as it is written between double quotes. $2 says whose it is.
-escape() {
-	rest=${1%"$nl"} escaped=
-	if [ -z "$rest" ]; then
-		echo "the $2 password is empty: set the key \"password\" of its Secret" >&2
+# users leaves those of the ACL file to follow.sh, as a bad line here would keep the server from starting.
+users() {
+	own=${HOLDFAST_OPERATOR_PASSWORD%"$nl"}
+	if [ -z "$own" ]; then
+		echo "the operator's password is empty: set the key \"password\" of its Secret" >&2
 		exit 1
 	fi
-	while [ -n "$rest" ]; do
-		after=${rest#?}
-		char=${rest%"$after"}
-		case $char in
-		\\ | \") char=\\$char ;;
-		"$nl") char=\\n ;;
-		"$ff") char=\\xff ;;
-		esac
-		escaped=$escaped$char rest=$after
-	done
+	quote ">$own"
+	printf 'user %s on %s ~* &* +@all\n' "$user" "$quoted"
+	quote "$own"
+	printf 'masteruser %s\nmasterauth %s\n' "$user" "$quoted"
+	uses password || return 0
+	read_passwords
+	keep_passwords || :
+	# With no password, nobody gets in.
+	kept passwords
+	printf 'user default on %s ~* &* +@all\n' "$text"
 }
 
-users() {
-	escape "$HOLDFAST_OPERATOR_PASSWORD" "operator's"
-	printf 'user %s on ">%s" ~* &* +@all\n' "$user" "$escaped"
-	printf 'masteruser %s\nmasterauth "%s"\n' "$user" "$escaped"
-	if [ -n "${HOLDFAST_CLIENT_PASSWORD+set}" ]; then
-		escape "$HOLDFAST_CLIENT_PASSWORD" "clients'"
-		printf 'user default on ">%s" ~* &* +@all\n' "$escaped"
+# certificate names the last files that were found good, which follow.sh brings up to date before the pod is ready.
+# A server may refuse them once they have expired, so starts that fail take turns with the Secret's own.
+certificate() {
+	uses tls.crt || return 0
+	kept certificate
+	if [ -n "$text" ] && [ ! -s /run/holdfast/unproven ]; then
+		echo yes >/run/holdfast/unproven
+		set -- "$text.crt" "$text.key" "$text.ca"
+	else
+		: >/run/holdfast/unproven
+		set -- $tls/tls.crt $tls/tls.key $tls/ca.crt
 	fi
+	printf 'tls-cert-file %s\ntls-key-file %s\ntls-ca-cert-file %s\n' "$@"
 }
 
 # A member may be back with stale data or none, so it is parked until the operator gives it a role.
@@ -49,10 +51,13 @@ done
 {
 	echo 'include /etc/holdfast/config'
 	storage
+	echo 'unixsocket /run/holdfast/server.sock'
 	users
+	certificate
 	role
 } >/run/holdfast/server.conf
-unset HOLDFAST_OPERATOR_PASSWORD HOLDFAST_CLIENT_PASSWORD
+: >/run/holdfast/taken
+unset HOLDFAST_OPERATOR_PASSWORD
 
 # The stock entrypoint of Redis 8 loads the bundled modules.
 set -- "$server" /run/holdfast/server.conf
