@@ -79,6 +79,7 @@ func (p *pass) askServers(ctx context.Context) {
 		return
 	}
 	p.endpoints.Members = map[engine.ID]engine.Endpoint{}
+	verifiers := map[engine.ID]*engine.Verifier{}
 	for m := range p.members {
 		if m.Pod == nil || (m.Pod.RunningSince.IsZero() && (m.Pod.Terminating || !m.Pod.Started)) {
 			continue
@@ -91,10 +92,16 @@ func (p *pass) askServers(ctx context.Context) {
 		if its := p.snapshot.Log.Find(m.Pod.Revision); its != nil {
 			content = &its.Content
 		}
+		keyring := p.memory.keyrings[content.Secrets]
+		if content.Secrets.TLS != "" {
+			verifiers[m.ID] = &engine.Verifier{Identity: keyring.Identity, LastSeen: m.Pod.Certificate}
+		}
 		p.endpoints.Members[m.ID] = engine.Endpoint{
 			Address:  netip.AddrPortFrom(address, uint16(content.Port)), //nolint:gosec // it is a port
-			Password: p.memory.secrets[content.Secrets.Operator].password,
+			Password: p.memory.secrets[content.Secrets.Operator].password(),
 			Config:   content.Config,
+			TLS:      verifiers[m.ID].Config(),
+			Mounted:  keyring.mounted,
 		}
 		if address.IsLoopback() {
 			p.endpoints.Service = netip.AddrPort{} // Kubernetes routes no Service to such an address
@@ -106,6 +113,7 @@ func (p *pass) askServers(ctx context.Context) {
 		if m.Server = servers[m.ID]; m.Pod != nil && m.Server.Contact != engine.Answered && m.Pod.RunningSince.IsZero() {
 			m.Server.Contact = engine.Down // the kubelet has seen it end, though a mesh's proxy may still accept connections
 		}
+		verifiers[m.ID].Report(&m.Server)
 	}
 }
 
@@ -132,6 +140,8 @@ func (p *pass) mark(ctx context.Context, op plan.Mark) error {
 		}
 		setAnnotation(&pod.ObjectMeta, sizingAnnotation, string(op.Marks.Sizing))
 		setAnnotation(&pod.ObjectMeta, sizedAnnotation, string(op.Marks.Sized))
+		setAnnotation(&pod.ObjectMeta, certificateAnnotation, string(op.Marks.Certificate))
+		setAnnotation(&pod.ObjectMeta, nudgeAnnotation, op.Marks.Nudge)
 		setLone(&pod.ObjectMeta, pod.Labels[v1alpha1.GroupLabel], op.Marks.Lone)
 		if op.Marks.Owned && !p.owns(pod) {
 			pod.OwnerReferences = p.withOwner(pod.OwnerReferences, false)

@@ -24,7 +24,8 @@ type memory struct {
 	// unknownFields is what the last read past the cache found in the spec.
 	unknownFields string
 
-	secrets map[string]secret
+	secrets  map[string]secret
+	keyrings map[engine.Secrets]keyring
 	// originPassword is the last that could be read. A slow API server should not end a copy.
 	originPassword engine.Password
 	// published holds, for each object around the pods, the state in which it was found to be right.
@@ -54,5 +55,5 @@ func (r *Reconciler) memoryOf(cluster *v1alpha1.StatefulCluster) *memory {
 }
 
 func newMemory(cluster types.UID) *memory {
-	return &memory{cluster: cluster, secrets: map[string]secret{}, published: map[string]publication{}}
+	return &memory{cluster: cluster, secrets: map[string]secret{}, keyrings: map[engine.Secrets]keyring{}, published: map[string]publication{}}
 }

@@ -53,9 +53,7 @@ func (r *Reconciler) observe(ctx context.Context, key client.ObjectKey, from sou
 		}
 	}
 	p.decide()
-	p.readSecrets(ctx)
-	p.hidePasswords()
-	p.askServers(ctx)
+	p.askWithSecrets(ctx)
 
 	s := &p.snapshot
 	s.Operator = plan.Operator{Operator: r.identity(), Since: r.since()}

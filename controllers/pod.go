@@ -33,6 +33,9 @@ func podOf(pod *corev1.Pod, owned bool) *plan.Pod {
 			Role:     v1alpha1.Role(pod.Labels[v1alpha1.RoleLabel]),
 			Lone:     pod.Annotations[engine.LoneAnnotation] != "",
 			Owned:    owned,
+
+			Certificate: engine.Fingerprint(pod.Annotations[certificateAnnotation]),
+			Nudge:       pod.Annotations[nudgeAnnotation],
 		},
 		UID:         pod.UID,
 		Node:        pod.Spec.NodeName,

@@ -11,7 +11,7 @@ import (
 func TestAPasswordThatACrashingServerPrintsStaysOutOfStatus(t *testing.T) {
 	pod := &plan.Pod{Trouble: `>>> 'user default on ">open\"sesame" ~* &*' Syntax error`}
 	p := &pass{
-		memory:   &memory{secrets: map[string]secret{"auth": {password: `open"sesame`}, "unread": {}}},
+		memory:   &memory{secrets: map[string]secret{"auth": {data: map[string]string{"password": `open"sesame`}}, "unread": {}}},
 		snapshot: plan.Snapshot{Groups: []plan.Group{{Members: []plan.Member{{}, {Pod: pod}}}}},
 	}
 

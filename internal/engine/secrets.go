@@ -39,6 +39,16 @@ func (s Secrets) Sources() []Source {
 	}, func(source Source) bool { return source.Secret == "" })
 }
 
+// SourceOf returns the source of one of Keys.
+func (s Secrets) SourceOf(key string) (Source, bool) {
+	for _, source := range s.Sources() {
+		if slices.Contains(source.Keys, key) {
+			return source, true
+		}
+	}
+	return Source{}, false
+}
+
 // Keys lists those of Sources.
 func (s Secrets) Keys() (keys []string) {
 	for _, source := range s.Sources() {

@@ -63,6 +63,8 @@ func (i Identity) signed(chain []*x509.Certificate, now time.Time) error {
 //   - the certificate in the Secret;
 //   - the one that it was last seen with, which it keeps while the Secret is broken or has yet to reach it;
 //   - one from the Secret's CA for a name that the Secret's certificate has, as a renewal is.
+//
+// A nil Verifier is for a server with no TLS.
 type Verifier struct {
 	Identity Identity
 	LastSeen Fingerprint
@@ -73,6 +75,9 @@ type Verifier struct {
 
 // Config is for Endpoint.TLS.
 func (v *Verifier) Config() *tls.Config {
+	if v == nil {
+		return nil
+	}
 	return &tls.Config{
 		MinVersion:         tls.VersionTLS12,
 		InsecureSkipVerify: true, //nolint:gosec // VerifyConnection takes its place
@@ -99,13 +104,15 @@ func (v *Verifier) accepts(chain []*x509.Certificate) bool {
 	}
 }
 
-// Seen returns the certificate that was last accepted, or else LastSeen.
-func (v *Verifier) Seen() Fingerprint {
-	if seen := v.seen.Load(); seen != nil {
-		return *seen
+// Report adds what the handshakes have shown to what a server says of itself.
+func (v *Verifier) Report(server *Server) {
+	if v == nil {
+		return
 	}
-	return v.LastSeen
+	if seen := v.seen.Load(); seen != nil && server.Contact == Answered {
+		server.Certificate = *seen
+	}
+	if v.refused.Load() {
+		server.Uptake = Uptake{Known: true, Behind: true}
+	}
 }
-
-// Refused reports whether it has turned a certificate down.
-func (v *Verifier) Refused() bool { return v.refused.Load() }

@@ -106,6 +106,8 @@ type Server struct {
 	Adjusting bool
 	// Uptake tells how it stands with the Secrets of its Endpoint.
 	Uptake Uptake
+	// Certificate is the one that it has proved to hold. A Verifier fills it in, not the driver.
+	Certificate Fingerprint
 	// Memory is how many bytes it would have to keep under any config.
 	Memory int64
 

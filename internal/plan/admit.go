@@ -61,8 +61,8 @@ func (p *planner) rejection() *engine.Wait {
 	if err != nil {
 		return engine.Waitf(InvalidSpec, "%s", err)
 	}
-	if next != nil && !next.Revision.Content.Secrets.Generated {
-		return p.secretWait(next.Revision.Content.Secrets.Clients, next.Revision.Content.Secrets)
+	if next != nil {
+		return p.admitSecrets(next)
 	}
 	return nil
 }

@@ -147,6 +147,7 @@ func (p *planner) heal() {
 func (p *planner) marks(m *member) Marks {
 	marks := m.Pod.Marks
 	marks.Lone, marks.Owned = p.lone(len(m.group.members)), marks.Owned || m.Pod.Started
+	marks.Certificate, marks.Nudge = cmp.Or(m.Server.Certificate, marks.Certificate), cmp.Or(p.nudge(m), marks.Nudge)
 	if !m.outdated() {
 		marks.Revision = p.head.Revision.ID
 	}

@@ -87,6 +87,8 @@ func (p *planner) stopFailedRollout() *revision.Entry {
 		return nil // there is nothing to go back to, or it has been stopped once already
 	case p.Cluster.Spec.Rollout.Paused || p.head.Spec.Stopped:
 		return nil
+	case encrypted(p.completed) != encrypted(&p.head.Revision):
+		return nil // the members could not follow each other on the way, and TLS must never go unasked
 	case p.plainRestart && !p.Unpublished:
 		return nil // whatever ails the pods, this revision did not bring it
 	}
@@ -148,6 +150,8 @@ func (p *planner) cause() string {
 		cause = waiting.waiting.Message
 	case adjusting != nil:
 		cause = fmt.Sprintf("%s is still taking its new settings", adjusting.ID)
+	case p.members.any(p.behind):
+		cause = yetToTake(p.members.find(p.behind))
 	case growing != nil:
 		cause = fmt.Sprintf("the volume of %s is growing to %s%s", growing.ID, bytes(p.storage.Bytes), after("; ", growing.Claim.Trouble))
 	case p.unavailable() != nil:

@@ -8,6 +8,7 @@ const (
 	NameTaken                engine.Reason = "NameTaken"
 	NewerOperatorNeeded      engine.Reason = "NewerOperatorNeeded"
 	SecretMissing            engine.Reason = "SecretMissing"
+	SecretInvalid            engine.Reason = "SecretInvalid"
 	PodRefused               engine.Reason = "PodRefused"
 	WriteRefused             engine.Reason = "WriteRefused"
 	RolledBack               engine.Reason = "RolledBack"
@@ -29,6 +30,7 @@ const (
 	Scaling        engine.Reason = "Scaling"
 	Stopping       engine.Reason = "Stopping"
 	GrowingVolumes engine.Reason = "GrowingVolumes"
+	TakingSecrets  engine.Reason = "TakingSecrets"
 	Repairing      engine.Reason = "Repairing"
 	Retrying       engine.Reason = "Retrying"
 )

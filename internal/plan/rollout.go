@@ -22,7 +22,7 @@ type rule func(*planner, *member) *engine.Wait
 
 var (
 	// rolloutRules are about the target, and the same for every member.
-	rolloutRules = []rule{notHalted, notPaused, podsAdmitted, secretsExist, dataFits}
+	rolloutRules = []rule{notHalted, notPaused, podsAdmitted, secretsSound, dataFits}
 	// inPlaceRules are for a pod that is changed as it runs, and turnRules say when that may begin.
 	inPlaceRules = slices.Concat(rolloutRules, []rule{itsTime, serverListens})
 	turnRules    = slices.Concat(inPlaceRules, []rule{canaryFirst, oneAtATime, oneChangeAtATime, replicasFirst, changedOnesServe})
@@ -206,17 +206,6 @@ func podsAdmitted(p *planner, _ *member) *engine.Wait {
 func dataFits(p *planner, _ *member) *engine.Wait {
 	if p.tooSmall != nil {
 		return &engine.Wait{Reason: WaitMemory, Message: p.tooSmall.Message}
-	}
-	return nil
-}
-
-// secretsExist keeps a pod whose successor could not start.
-func secretsExist(p *planner, _ *member) *engine.Wait {
-	secrets := p.head.Revision.Content.Secrets
-	for _, name := range []string{secrets.Operator, secrets.Clients} {
-		if problem, found := p.Secrets[name]; found {
-			return engine.Waitf(WaitSecret, "%s", problem.Message)
-		}
 	}
 	return nil
 }

@@ -41,8 +41,10 @@ type Snapshot struct {
 	Ownerless bool
 	// Taken names an object that is somebody else's, and has a name that this cluster needs.
 	Taken string
-	// Secrets tells, by name, of each Secret that the head or the next entry needs and that cannot be used.
+	// Secrets tells, by name, of each Secret that is needed and cannot be had.
 	Secrets map[string]Problem
+	// Keyrings are those of the head, the next entry and every pod.
+	Keyrings map[engine.Secrets]Keyring
 
 	// Refusal is why the API server would not admit a pod of the head's revision.
 	Refusal *Problem
@@ -141,6 +143,10 @@ type Marks struct {
 	Lone bool
 	// Owned is true where the cluster is a second owner, so that deleting the StatefulSet does not delete the pod.
 	Owned bool
+	// Certificate is the last that its server proved to hold. It lets an operator that starts beside a broken Secret in.
+	Certificate engine.Fingerprint
+	// Nudge is changed so that the kubelet brings the pod its Secrets at once, and not within a minute or so.
+	Nudge string
 }
 
 // Pod is a member's pod.

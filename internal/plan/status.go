@@ -37,6 +37,7 @@ func (p *planner) report() Plan {
 		ObservedGeneration: p.Cluster.Generation,
 		Selector:           v1alpha1.ClusterLabel + "=" + p.Cluster.Name,
 		Conditions:         slices.Clone(p.Cluster.Status.Conditions),
+		Secrets:            p.takenSecrets(),
 		Canary:             p.canary,
 		Operator:           p.Operator.Operator,
 	}}

@@ -13,7 +13,7 @@ func (p *planner) chooseTemplate(g *group) *revision.Revision {
 	switch tainted := g.members.find(p.tainted); {
 	case tainted != nil && !p.refillable(g) && current.Image() != p.opener(tainted):
 		return cmp.Or(p.openingRevision(tainted), current)
-	case tainted != nil, p.Refusal != nil, p.missingSecret() != nil:
+	case tainted != nil, p.Refusal != nil, p.secretTrouble() != nil:
 		return current
 	case current == nil:
 		return target

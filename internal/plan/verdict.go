@@ -23,7 +23,7 @@ func (p *planner) stall(work *engine.Wait) *engine.Wait {
 		return nil
 	}
 	failure, tainted, misclassed := p.head.Failure, p.members.find(p.tainted), p.members.find(p.misclassed)
-	switch secret := p.missingSecret(); {
+	switch secret := p.secretTrouble(); {
 	case secret != nil:
 		return secret
 	case tainted != nil && !p.refillable(tainted.group) &&
@@ -91,6 +91,8 @@ func (p *planner) activity() engine.Reason {
 		return Scaling
 	case p.members.any(p.growing):
 		return GrowingVolumes
+	case p.members.any(p.behind):
+		return TakingSecrets
 	case ailing != nil && ailing.Record.Standing == "" && p.was(Scaling):
 		return Scaling // until the new members have joined
 	case ailing != nil || p.unavailable() != nil || p.health.Unfinished != nil || len(p.actions) > 0:

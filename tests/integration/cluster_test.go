@@ -23,7 +23,9 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"holdfast.dev/holdfast/api/v1alpha1"
+	"holdfast.dev/holdfast/internal/engine/valkey"
 	"holdfast.dev/holdfast/internal/revision"
+	"holdfast.dev/holdfast/tests/secrets"
 )
 
 const (
@@ -307,9 +309,19 @@ func (c *cluster) replicas() []string {
 func (c *cluster) dial(member string) *redis.Client {
 	c.t.Helper()
 	secret := fetch(c.namespace, cmp.Or(c.get().Spec.Auth.SecretName, c.name+"-auth"), &corev1.Secret{})
+	return c.login(member, "", strings.TrimSuffix(string(secret.Data[v1alpha1.PasswordKey]), "\n"))
+}
+
+// login connects to a member, over TLS if the cluster has trusted CAs.
+func (c *cluster) login(member, user, password string) *redis.Client {
+	c.t.Helper()
 	address := c.pod(member).Status.PodIP
 	c.Expect(address).To(HavePrefix("127."))
-	connection := connect(address, "", strings.TrimSuffix(string(secret.Data[v1alpha1.PasswordKey]), "\n"))
+	options := optionsFor(fmt.Sprintf("%s:%d", address, valkey.Port), user, password)
+	if c.trusted != "" {
+		options.TLSConfig = secrets.ClientConfig(c.name, c.trusted)
+	}
+	connection := redis.NewClient(options)
 	c.t.Cleanup(func() { _ = connection.Close() })
 	return connection
 }

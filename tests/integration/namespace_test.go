@@ -32,6 +32,9 @@ type namespace struct {
 	ctx  context.Context
 	name string
 
+	// trusted are the CAs of its clients, as PEM. Without any they speak plain text.
+	trusted string
+
 	operator    *operator
 	interceptor atomic.Pointer[interceptor]
 

@@ -29,7 +29,7 @@ func (c *conn) observe(ctx context.Context, endpoint engine.Endpoint, at engine.
 	}
 	server := fields.server(at)
 	if server.Uptake, err = c.uptake(ctx, endpoint.Mounted); err != nil {
-		return engine.Server{Contact: engine.Silent, Error: steadyText(err)}
+		return engine.Server{}, err
 	}
 	server.Adjusting = fields.switchingLog(endpoint.Config)
 	if server.Tap, err = c.tap(ctx, fields, at.Origin); err != nil {

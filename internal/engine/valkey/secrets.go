@@ -43,7 +43,7 @@ func tlsSettings() map[string][]string {
 }
 
 func (c *conn) uptake(ctx context.Context, mounted engine.Mounted) (engine.Uptake, error) {
-	reply, err := c.client.Do(ctx, "ACL", "GETUSER", reportUser).Slice()
+	reply, err := c.Client.Do(ctx, "ACL", "GETUSER", reportUser).Slice()
 	if errors.Is(err, redis.Nil) {
 		return engine.Uptake{}, nil
 	} else if err != nil {
