@@ -134,13 +134,8 @@ func (p *pass) readSecret(ctx context.Context, name string, generated bool) (sec
 
 func (p *pass) keyringOf(secrets engine.Secrets) keyring {
 	ring := keyring{mounted: engine.Mounted{}, made: time.Now()}
-	var keys []string
 	for _, source := range secrets.Sources() {
 		known := p.memory.secrets[source.Secret]
-		if known.version == "" {
-			continue // it has yet to be found, or generated
-		}
-		keys = append(keys, source.Keys...)
 		for _, key := range source.Keys {
 			if value, present := known.data[key]; present {
 				ring.mounted[key] = value
@@ -151,7 +146,10 @@ func (p *pass) keyringOf(secrets engine.Secrets) keyring {
 		}
 	}
 	ring.Identity = ring.mounted.Identity()
-	ring.Key, ring.Fault = ring.mounted.Fault(keys, ring.made)
+	if secrets.Generated && p.memory.secrets[secrets.Clients].version == "" {
+		secrets.Clients = "" // it is generated once the others have been admitted
+	}
+	ring.Key, ring.Fault = ring.mounted.Fault(secrets, ring.made)
 	return ring
 }
 

@@ -54,6 +54,8 @@ type Secrets struct {
 	// TLS holds the certificate and its key, and CA, which may be the same Secret, what signed it. Without TLS, both are empty.
 	TLS string `json:"tls,omitempty"`
 	CA  string `json:"ca,omitempty"`
+	// Mutual is true where members also show that certificate when they connect to each other.
+	Mutual bool `json:"mutual,omitempty"`
 }
 
 // Service is one of a cluster's Services.

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"crypto/tls"
+	"crypto/x509"
 	"fmt"
 	"slices"
 	"strings"
@@ -22,9 +23,9 @@ func MaxBytes(key string) int {
 	}
 }
 
-// Fault returns the first of the keys that no server could use, and what is wrong with it. It gives nothing away.
-func (m Mounted) Fault(keys []string, now time.Time) (key, why string) {
-	for _, key := range keys {
+// Fault returns the first key that no server could use, and what is wrong with it. It gives nothing away.
+func (m Mounted) Fault(of Secrets, now time.Time) (key, why string) {
+	for _, key := range of.Keys() {
 		value, present := m[key]
 		switch {
 		case len(value) > MaxBytes(key):
@@ -36,16 +37,16 @@ func (m Mounted) Fault(keys []string, now time.Time) (key, why string) {
 			return key, fmt.Sprintf("has nothing under the key %q", key)
 		}
 	}
-	if !slices.Contains(keys, v1alpha1.CertificateKey) {
+	if of.TLS == "" {
 		return "", ""
 	}
-	return m.certificateFault(now)
+	return m.certificateFault(of.Mutual, now)
 }
 
 // clockSkew is how far an issuer's clock may be ahead.
 const clockSkew = 5 * time.Minute
 
-func (m Mounted) certificateFault(now time.Time) (key, why string) {
+func (m Mounted) certificateFault(mutual bool, now time.Time) (key, why string) {
 	identity := m.Identity()
 	_, unpaired := tls.X509KeyPair([]byte(m[v1alpha1.CertificateKey]), []byte(m[v1alpha1.PrivateKeyKey]))
 	switch {
@@ -60,6 +61,9 @@ func (m Mounted) certificateFault(now time.Time) (key, why string) {
 	if now.After(leaf.NotAfter) || now.Add(clockSkew).Before(leaf.NotBefore) {
 		return v1alpha1.CertificateKey, fmt.Sprintf("has a certificate that is valid only from %s to %s",
 			leaf.NotBefore.Format(time.RFC3339), leaf.NotAfter.Format(time.RFC3339))
+	}
+	if mutual && len(leaf.ExtKeyUsage) > 0 && !slices.Contains(leaf.ExtKeyUsage, x509.ExtKeyUsageClientAuth) {
+		return v1alpha1.CertificateKey, `has a certificate without the usage "client auth", which members need to connect to each other`
 	}
 	if now.Before(leaf.NotBefore) {
 		now = leaf.NotBefore

@@ -97,7 +97,7 @@ func (e Environment) read(name string, spec v1alpha1.StatefulClusterSpec) (in in
 	if configBytes > maxBytes {
 		return in, tooLong(specPath.Child("config"))
 	}
-	if in.Secrets, err = secrets(name, spec.Auth, spec.TLS); err != nil {
+	if in.Secrets, err = secrets(name, spec); err != nil {
 		return in, err
 	}
 	if in.podDefaults, err = readPatch[corev1.PodTemplateSpec](e.PodDefaults, podDefaultsPath); err != nil {

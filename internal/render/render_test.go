@@ -75,7 +75,9 @@ func TestAPlatformThatAssignsUIDsIsGivenNone(t *testing.T) {
 func TestAuthNamesTheSecrets(t *testing.T) {
 	g := NewWithT(t)
 	for spec, secrets := range map[string]string{
-		``:                         `{operator: cache-operator-auth, clients: cache-auth, generated: true}`,
+		``: `{operator: cache-operator-auth, clients: cache-auth, generated: true}`,
+		`{auth: {disabled: true, usersSecretName: u}, tls: {secretName: t}}`:         `{operator: cache-operator-auth, users: u, tls: t, ca: t}`,
+		`{auth: {disabled: true}, tls: {secretName: t, caSecretName: c}, shards: 3}`: `{operator: cache-operator-auth, tls: t, ca: c, mutual: true}`,
 		`auth: {secretName: mine}`: `{operator: cache-operator-auth, clients: mine}`,
 		`auth: {disabled: true}`:   `{operator: cache-operator-auth}`,
 	} {
@@ -215,6 +217,8 @@ func TestBadInputNamesItsField(t *testing.T) {
 	for _, c := range [][2]string{
 		{`image: "valkey/valkey: 9"`, `image: Invalid value`},
 		{`auth: {secretName: mine, disabled: true}`, `auth.secretName: Forbidden`},
+		{`auth: {usersSecretName: "user a on >b"}`, `auth.usersSecretName: Invalid value: must be the name`},
+		{`tls: {secretName: t, caSecretName: C}`, `tls.caSecretName: Invalid value: must be the name`},
 		{`auth: {secretName: cache-operator-auth}`, `auth.secretName: Forbidden`},
 		{`auth: {secretName: "Pa$$word"}`, `auth.secretName: Invalid value: must be the name`},
 		{`config: {port: 1}`, `config[port]: Forbidden`},

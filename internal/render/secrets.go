@@ -10,10 +10,11 @@ import (
 	"holdfast.dev/holdfast/internal/engine"
 )
 
-func secrets(name string, auth v1alpha1.Auth, tls *v1alpha1.TLS) (engine.Secrets, error) {
+func secrets(name string, spec v1alpha1.StatefulClusterSpec) (engine.Secrets, error) {
+	auth := spec.Auth
 	secrets := engine.Secrets{Operator: name + "-operator-auth", Clients: auth.SecretName, Users: auth.UsersSecretName}
-	if tls != nil {
-		secrets.TLS, secrets.CA = tls.SecretName, cmp.Or(tls.CASecretName, tls.SecretName)
+	if tls := spec.TLS; tls != nil {
+		secrets.TLS, secrets.CA, secrets.Mutual = tls.SecretName, cmp.Or(tls.CASecretName, tls.SecretName), spec.Shards > 0
 	}
 	for _, source := range secrets.Sources() {
 		switch {

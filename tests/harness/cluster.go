@@ -3,6 +3,7 @@ package harness
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
@@ -20,6 +21,8 @@ import (
 type Cluster struct {
 	ns   *Namespace
 	Name string
+	// ConnectionLifetime makes clients log in again that often. By default they keep their connections.
+	ConnectionLifetime time.Duration
 }
 
 // NewCluster creates a three-member Valkey with volumes, but for what spec, in YAML, says. It does not wait.

@@ -71,7 +71,7 @@ func (c *Cluster) replication(pods []corev1.Pod) error {
 func (c *Cluster) serviceIP() string { return Fetch(c.ns, c.Name, &corev1.Service{}).Spec.ClusterIP }
 
 func (c *Cluster) options(ip string) *redis.Options {
-	options := &redis.Options{Addr: net.JoinHostPort(ip, clientPort)}
+	options := &redis.Options{Addr: net.JoinHostPort(ip, clientPort), TLSConfig: c.clientTLS(), ConnMaxLifetime: c.ConnectionLifetime}
 	if auth := c.Get().Spec.Auth; !auth.Disabled {
 		secret := Fetch(c.ns, cmp.Or(auth.SecretName, c.Name+"-auth"), &corev1.Secret{})
 		options.Password = string(secret.Data[v1alpha1.PasswordKey])

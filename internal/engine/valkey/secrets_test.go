@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net/netip"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -312,5 +313,16 @@ func TestTheDriverSendsNoPasswordToAServerThatItCannotVerify(t *testing.T) {
 		p.Eventually(p.observe).Should(And(HaveField("Contact", engine.Silent), HaveField("Error", ContainSubstring("its certificate"))))
 		p.tls = own
 		p.Expect(p.must("INFO", "commandstats")).To(ContainSubstring("cmdstat_hello:calls=1,"), "only this connection should have logged in")
+	})
+}
+
+func FuzzAnOutcomeYieldsOnlyTheOperatorsOwnWords(f *testing.F) {
+	for _, seed := range []string{"~taken", "~users.acl:invalid:3", "~tls.crt:unusable", "~users.acl:invalid:my-secret", "~::"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, outcome string) {
+		_, why := readOutcome(outcome)
+		words := regexp.MustCompile(`^line -?\d+: `).ReplaceAllString(why, "")
+		NewWithT(t).Expect(words).To(BeElementOf(append(slices.Collect(maps.Values(faults)), "")))
 	})
 }
