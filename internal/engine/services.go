@@ -19,6 +19,11 @@ func WriteService(cluster string, port corev1.ContainerPort) Service {
 	return service
 }
 
+// AnyMemberService leads to every member that is ready, for clients that find their own way from there.
+func AnyMemberService(cluster string, port corev1.ContainerPort) Service {
+	return newService(cluster, cluster, port)
+}
+
 // ReadService leads to the replicas.
 func ReadService(cluster string, port corev1.ContainerPort) Service {
 	service := newService(cluster+"-read", cluster, port)

@@ -31,6 +31,7 @@ import (
 	"holdfast.dev/holdfast/internal/engine/valkey"
 	"holdfast.dev/holdfast/internal/render"
 	"holdfast.dev/holdfast/internal/topology/replicated"
+	"holdfast.dev/holdfast/internal/topology/sharded"
 )
 
 // release is a version of the operator, as it is installed.
@@ -130,8 +131,7 @@ func (ns *namespace) start(r release) *operator {
 		Client: tappedClient{manager.GetClient(), o}, APIReader: manager.GetAPIReader(),
 		Recorder: tappedRecorder{manager.GetEventRecorder("holdfast"), o},
 		Engines: map[v1alpha1.Engine]engine.Engine{
-			v1alpha1.Valkey: {Renderer: alteredRenderer{valkey.Valkey, r.alter}, Topology: replicated.Topology{}, Driver: tappedDriver{valkey.Driver{}, o}},
-			v1alpha1.Redis:  {Renderer: valkey.Redis, Topology: replicated.Topology{}, Driver: tappedDriver{valkey.Driver{}, o}},
+			v1alpha1.Valkey: o.engine(valkey.Valkey), v1alpha1.Redis: o.engine(valkey.Redis),
 		},
 		Environment: render.Environment{PodDefaults: podDefaults}, Version: r.version, MaxConcurrentRollouts: cmp.Or(r.maxRollouts, 10),
 	}
@@ -155,6 +155,15 @@ func (ns *namespace) start(r release) *operator {
 	case <-o.stopped:
 	}
 	return o
+}
+
+func (o *operator) engine(flavour valkey.Renderer) engine.Engine {
+	return engine.Engine{
+		Renderer: alteredRenderer{flavour, o.alter}, Topology: replicated.Topology{}, Driver: tappedDriver{valkey.Driver{}, o},
+		Sharded: &engine.Engine{
+			Renderer: alteredRenderer{flavour.Sharded(), o.alter}, Topology: sharded.Topology{}, Driver: tappedDriver{valkey.ClusterDriver{}, o},
+		},
+	}
 }
 
 // kill lets the operator make no further call.

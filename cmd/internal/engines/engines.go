@@ -7,11 +7,19 @@ import (
 	"holdfast.dev/holdfast/internal/engine/dragonfly"
 	"holdfast.dev/holdfast/internal/engine/valkey"
 	"holdfast.dev/holdfast/internal/topology/replicated"
+	"holdfast.dev/holdfast/internal/topology/sharded"
 )
 
 // All maps spec.engine to its parts.
 var All = map[v1alpha1.Engine]engine.Engine{
-	v1alpha1.Valkey:    {Renderer: valkey.Valkey, Topology: replicated.Topology{}, Driver: valkey.Driver{}},
-	v1alpha1.Redis:     {Renderer: valkey.Redis, Topology: replicated.Topology{}, Driver: valkey.Driver{}},
+	v1alpha1.Valkey:    valkeyEngine(valkey.Valkey),
+	v1alpha1.Redis:     valkeyEngine(valkey.Redis),
 	v1alpha1.Dragonfly: {Renderer: dragonfly.Renderer{}, Topology: replicated.Topology{}, Driver: dragonfly.Driver{}},
+}
+
+func valkeyEngine(flavour valkey.Renderer) engine.Engine {
+	return engine.Engine{
+		Renderer: flavour, Topology: replicated.Topology{}, Driver: valkey.Driver{},
+		Sharded: &engine.Engine{Renderer: flavour.Sharded(), Topology: sharded.Topology{}, Driver: valkey.ClusterDriver{}},
+	}
 }

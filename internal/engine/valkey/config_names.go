@@ -56,14 +56,14 @@ var ownedSettings = []struct {
 	{names{"shutdown-on-sigterm"}, "a server with a volume always saves when it stops"},
 	{names{"include"}, "an included file could change under a running pod; put its settings in spec.config"},
 	{names{"rename-command"}, "the operator and replication need the commands under their own names"},
-	{names{"cluster-*", "sentinel"}, "the servers run as one primary with replicas, which the operator fails over"},
+	{names{"cluster-*", "sentinel"}, "the operator forms the cluster and fails it over; see spec.shards"},
 	{names{"tls-*"}, "the operator and replicas must be able to connect; see spec.tls"},
 }
 
 // owned returns why the user may not choose a setting, or nothing.
 func owned(name string) string {
 	for _, settings := range ownedSettings {
-		if settings.match(name) {
+		if settings.match(name) && !clusterSettings.match(name) {
 			return settings.reason
 		}
 	}

@@ -33,6 +33,7 @@ func (i info) server(at engine.Endpoints) engine.Server {
 		Release:     i.release().String(),
 		Stamp:       engine.Stamp(strings.TrimPrefix(i[stampSetting], stampPrefix)),
 		Memory:      i.number("used_memory") - i.number("mem_not_counted_for_evict") - i.number("mem_replication_backlog"),
+		Room:        i.room(),
 		Primary:     i.primary(),
 		Fenced:      fenced,
 		Isolated:    i.primary() && goodReplicas == "0",
@@ -76,4 +77,11 @@ func (i info) transfer() int64 {
 	default:
 		return 0
 	}
+}
+
+func (i info) room() int64 {
+	if i.number("maxmemory") == 0 {
+		return engine.Unlimited
+	}
+	return i.number("maxmemory") - i.number("used_memory") + i.number("mem_not_counted_for_evict")
 }

@@ -4,6 +4,7 @@ package valkey
 import (
 	"embed"
 	"fmt"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -25,12 +26,15 @@ const (
 )
 
 // Renderer renders one flavour of the server.
-type Renderer struct{ flavour string }
+type Renderer struct {
+	flavour string
+	sharded bool
+}
 
 // The flavours. They differ only in the names of their programs.
 var (
-	Valkey = Renderer{"valkey"}
-	Redis  = Renderer{"redis"}
+	Valkey = Renderer{flavour: "valkey"}
+	Redis  = Renderer{flavour: "redis"}
 )
 
 // Render implements engine.Renderer.
@@ -41,7 +45,7 @@ func (r Renderer) Render(name string, spec engine.Spec) (engine.Content, error) 
 	}
 	// Service meshes and monitors know the protocol by this name, whatever the flavour.
 	port := corev1.ContainerPort{Name: "tcp-redis", ContainerPort: Port, Protocol: corev1.ProtocolTCP}
-	return engine.Content{
+	content := engine.Content{
 		Config: config,
 		Port:   Port,
 		Pod: corev1.PodTemplateSpec{Spec: corev1.PodSpec{
@@ -54,13 +58,21 @@ func (r Renderer) Render(name string, spec engine.Spec) (engine.Content, error) 
 		Services: []engine.Service{
 			engine.WriteService(name, port), engine.ReadService(name, port), engine.MembersService(name, port),
 		},
-	}, nil
+	}
+	if r.sharded {
+		shard(name, &content)
+	}
+	return content, nil
 }
 
 func (r Renderer) container(spec engine.Spec, port corev1.ContainerPort) corev1.Container {
-	start, ready := r.script("secrets", "mode", "volume", "start"), r.script("secrets", "follow", "mode", "ready", "switch")
-	if spec.Ephemeral {
-		start, ready = r.script("secrets", "ephemeral", "start"), r.script("secrets", "follow", "ready")
+	role, checks, stop := "role", []string{"ready"}, "stop"
+	if r.sharded {
+		role, checks, stop = "shard_role", []string{"ready", "shard_ready"}, "shard_stop"
+	}
+	start, ready := r.script("secrets", "ephemeral", role, "start"), r.script(slices.Concat([]string{"secrets", "follow"}, checks)...)
+	if !spec.Ephemeral {
+		start, ready = r.script("secrets", "mode", "volume", role, "start"), r.script(slices.Concat([]string{"secrets", "follow", "mode"}, checks, []string{"switch"})...)
 	}
 	env := []corev1.EnvVar{
 		engine.PasswordEnv("HOLDFAST_OPERATOR_PASSWORD", spec.Secrets.Operator),
@@ -89,7 +101,7 @@ func (r Renderer) container(spec engine.Spec, port corev1.ContainerPort) corev1.
 			ProbeHandler:        corev1.ProbeHandler{Exec: r.script("alive")},
 			InitialDelaySeconds: 15, PeriodSeconds: 15, TimeoutSeconds: 15, FailureThreshold: 10,
 		},
-		Lifecycle:                &corev1.Lifecycle{PreStop: &corev1.LifecycleHandler{Exec: r.script("stop")}},
+		Lifecycle:                &corev1.Lifecycle{PreStop: &corev1.LifecycleHandler{Exec: r.script(stop)}},
 		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
 	}
 }

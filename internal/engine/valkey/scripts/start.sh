@@ -35,14 +35,6 @@ certificate() {
 	printf 'tls-cert-file %s\ntls-key-file %s\ntls-ca-cert-file %s\n' "$@"
 }
 
-# A member may be back with stale data or none, so it is parked until the operator gives it a role.
-role() {
-	# These files end without a newline, which read reports as a failure.
-	read -r name </etc/holdfast/name || :
-	read -r lone </etc/holdfast/lone || :
-	[ -n "$lone" ] && [ "$lone" = "$name" ] || echo 'replicaof 127.0.0.1 0'
-}
-
 # A crash in the middle of a save or a sync leaves a file that the server never removes.
 for file in /data/temp-*.rdb /data/temp-rewriteaof-*.aof; do
 	[ ! -f "$file" ] || : >"$file"
