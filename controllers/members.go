@@ -138,7 +138,6 @@ func (p *pass) mark(ctx context.Context, op plan.Mark) error {
 		if delete(pod.Labels, v1alpha1.RoleLabel); op.Marks.Role != "" {
 			pod.Labels[v1alpha1.RoleLabel] = string(op.Marks.Role)
 		}
-		setAnnotation(&pod.ObjectMeta, sizingAnnotation, string(op.Marks.Sizing))
 		setAnnotation(&pod.ObjectMeta, sizedAnnotation, string(op.Marks.Sized))
 		setAnnotation(&pod.ObjectMeta, certificateAnnotation, string(op.Marks.Certificate))
 		setAnnotation(&pod.ObjectMeta, nudgeAnnotation, op.Marks.Nudge)

@@ -28,7 +28,6 @@ func podOf(pod *corev1.Pod, owned bool) *plan.Pod {
 	seen := &plan.Pod{
 		Marks: plan.Marks{
 			Revision: revision.ID(pod.Labels[v1alpha1.RevisionLabel]),
-			Sizing:   revision.ID(pod.Annotations[sizingAnnotation]),
 			Sized:    revision.ID(pod.Annotations[sizedAnnotation]),
 			Role:     v1alpha1.Role(pod.Labels[v1alpha1.RoleLabel]),
 			Lone:     pod.Annotations[engine.LoneAnnotation] != "",
@@ -43,6 +42,7 @@ func podOf(pod *corev1.Pod, owned bool) *plan.Pod {
 		Terminating: pod.DeletionTimestamp != nil,
 		Started:     db.State.Running != nil || db.State.Terminated != nil || db.LastTerminationState.Terminated != nil,
 		Trouble:     trouble(pod),
+		Resources:   databaseOf(pod).Resources,
 		Resize:      resizeOf(pod, &db),
 	}
 	seen.Shunned = db.Ready && !seen.Ready

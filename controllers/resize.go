@@ -19,11 +19,8 @@ import (
 	"holdfast.dev/holdfast/internal/plan"
 )
 
-// These hold plan.Marks' Sizing and Sized.
-const (
-	sizingAnnotation = "holdfast.dev/sizing"
-	sizedAnnotation  = "holdfast.dev/sized"
-)
+// sizedAnnotation holds plan.Marks.Sized.
+const sizedAnnotation = "holdfast.dev/sized"
 
 var errRebuffed = errors.New("it is not changed in place")
 

@@ -32,6 +32,8 @@ const (
 type state struct {
 	// frame is that of its label and its config file, size that of its resources, and config that of its server.
 	frame, size, config *revision.Revision
+	// resized is true once its resources have been changed, be that only to change them back.
+	resized bool
 	likeness
 }
 
@@ -54,6 +56,14 @@ func (p *planner) stateOf(m *member, known map[revision.ID]likeness) *state {
 		known[frame.ID] = like
 	}
 	s := &state{frame: frame, size: cmp.Or(p.Log.Find(m.Pod.Sized), frame), config: frame, likeness: like}
+	s.resized = m.Pod.Sized != ""
+	// The last operator may have died between a resize and its mark. A mark beforehand would cost a second a pod,
+	// as the kubelet then puts the resize off.
+	for _, entry := range p.Log {
+		if entry.Sequence > p.head.Completed && entry.Revision.ID != s.size.ID && revision.HasSize(m.Pod.Resources, s.size, &entry.Revision) {
+			s.size, s.resized = &entry.Revision, true
+		}
+	}
 	if m.Server.Stamp != "" && m.Server.Stamp != like.stamp {
 		s.config = cmp.Or(p.Log.Stamped(m.Server.Stamp), frame)
 	}
@@ -69,7 +79,7 @@ func (p *planner) wayOf(m *member) Way {
 		return ""
 	case s == nil, p.head.Foreign, !s.sameFrame:
 		return Restart
-	case s.config == s.frame && m.Pod.Sized == "" && m.Pod.Sizing == "" && s.sameSpecs:
+	case s.config == s.frame && !s.resized && s.sameSpecs:
 		return ""
 	case p.broken(m), !revision.Tunable(s.config, target, p.Tuning), !p.resizable(m):
 		return Restart
@@ -82,7 +92,7 @@ func (p *planner) wayOf(m *member) Way {
 
 func (p *planner) resizable(m *member) bool {
 	changed, inPlace := revision.Resize(m.state.size, &p.head.Revision)
-	if m.Pod.Sized == "" || !isEmpty(changed) {
+	if !m.state.resized || !isEmpty(changed) {
 		return inPlace
 	}
 	resize := m.Pod.Resize
@@ -98,12 +108,6 @@ func isEmpty(resources corev1.ResourceRequirements) bool {
 // The pod's label and config file come last, when the server has taken all of it.
 func (p *planner) adjust(m *member) *engine.Wait {
 	target, s, marks := &p.head.Revision, m.state, p.marks(m)
-	if abandoned := p.Log.Find(m.Pod.Sizing); abandoned != nil && abandoned.ID != target.ID {
-		back, _ := revision.Resize(abandoned, s.size)
-		marks.Sizing = ""
-		p.quietly(ResizePod{m.ID, back}, Mark{m.ID, marks})
-		return engine.Waitf(WaitResize, "%s goes back to the size that it had", m.ID)
-	}
 	var configure []engine.Op
 	if config := target.Content.Config; m.Server.Stamp != config.Stamp() {
 		configure = append(configure, engine.Configure{Member: m.ID, Settings: config.Since(s.config.Content.Config), Stamp: config.Stamp()})
@@ -112,15 +116,14 @@ func (p *planner) adjust(m *member) *engine.Wait {
 		if p.Tuning.Capacity(target.Content.Config) > p.Tuning.Capacity(s.config.Content.Config) {
 			configure = nil
 		}
-		begun, sent := marks, marks
-		begun.Sizing, sent.Sizing, sent.Sized = target.ID, "", target.ID
-		p.quietly(append(configure, Mark{m.ID, begun}, ResizePod{m.ID, resources}, Mark{m.ID, sent})...)
+		marks.Sized = target.ID
+		p.quietly(append(configure, ResizePod{m.ID, resources}, Mark{m.ID, marks})...)
 		return engine.Waitf(WaitResize, "%s is being resized", m.ID)
 	}
-	if m.Pod.Sized != "" && m.Pod.Resize.Unfinished {
+	if s.resized && m.Pod.Resize.Unfinished {
 		return engine.Waitf(WaitResize, "%s is being resized%s", m.ID, after(": ", m.Pod.Resize.Trouble))
 	}
-	marks.Revision, marks.Sizing, marks.Sized = target.ID, "", ""
+	marks.Revision, marks.Sized = target.ID, ""
 	p.do(ChangedInPlace, fmt.Sprintf("%s runs revision %s, with no restart", m.ID, target.ID), append(configure, Mark{m.ID, marks})...)
 	return engine.Waitf(WaitSettings, "%s is taking its new settings", m.ID)
 }

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
 
@@ -60,8 +62,7 @@ func (f *fixture) changedInPlace(ordinals ...int) {
 }
 
 func resizing(id, role string) []string {
-	mark := "mark " + id + ` as role "` + role + `", revision old, `
-	return []string{mark + "sizing to new", "resize " + id, mark + "sized to new"}
+	return []string{"resize " + id, "mark " + id + ` as role "` + role + `", revision old, sized to new`}
 }
 
 const toNewTemplate = "set the StatefulSet db to 3 of revision new"
@@ -100,10 +101,11 @@ func TestMoreMemory(t *testing.T) {
 			f.strand(2, "OOMKilled")
 			f.Set.Revision = "new"
 		}, []string{"delete db-2"}, nil},
-		"is taken back from a pod that may have got it": {func(f *fixture) {
-			f.Members[2].Pod.Sizing = "new"
+		"is taken back from a pod that got it just as the operator died": {func(f *fixture) {
+			given := corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("360Mi")}
+			f.Members[2].Pod.Resources = corev1.ResourceRequirements{Limits: given, Requests: given}
 			f.Log = append(f.Log, f.Log.RollBack("it failed"))
-		}, []string{"resize db-2", `mark db-2 as role "Replica", revision old`}, nil},
+		}, []string{"resize db-2", `mark db-2 as role "Replica", revision old, sized to old`}, nil},
 		"waits during a pause":         {func(f *fixture) { f.spec(pause) }, nil, map[int]engine.Reason{2: plan.WaitResume}},
 		"takes no slot of the fleet's": {func(f *fixture) { f.Fleet.Restarting = 1 }, resizing("db-2", "Replica"), nil},
 	})

@@ -73,8 +73,7 @@ func (o ApplySet) String() string {
 }
 
 func (o Mark) String() string {
-	return fmt.Sprintf("mark %s as role %q, revision %s%s%s", o.Member, o.Marks.Role, o.Marks.Revision,
-		after(", sizing to ", string(o.Marks.Sizing)), after(", sized to ", string(o.Marks.Sized)))
+	return fmt.Sprintf("mark %s as role %q, revision %s%s", o.Member, o.Marks.Role, o.Marks.Revision, after(", sized to ", string(o.Marks.Sized)))
 }
 
 func (o Trim) String() string     { return fmt.Sprintf("trim entry %d", o.Sequence) }

@@ -154,7 +154,7 @@ func (p *planner) keepSurroundings() {
 	for _, g := range p.Groups {
 		for _, m := range g.Members {
 			if m.Pod != nil {
-				inUse = append(inUse, m.Pod.Revision, m.Pod.Sizing, m.Pod.Sized)
+				inUse = append(inUse, m.Pod.Revision, m.Pod.Sized)
 			}
 		}
 		if g.Set != nil {
@@ -163,7 +163,7 @@ func (p *planner) keepSurroundings() {
 	}
 	for _, m := range p.members {
 		if m.state != nil {
-			inUse = append(inUse, m.state.config.ID)
+			inUse = append(inUse, m.state.config.ID, m.state.size.ID)
 		}
 	}
 	for _, entry := range p.Log.Surplus(inUse) {

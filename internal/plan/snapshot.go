@@ -3,6 +3,7 @@ package plan
 import (
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"holdfast.dev/holdfast/api/v1alpha1"
@@ -135,9 +136,8 @@ type Member struct {
 // Marks are what the operator keeps up to date on a pod.
 type Marks struct {
 	Revision revision.ID
-	// Sizing is the revision whose resources the pod may have been given, and Sized the one whose it has been.
-	// Both are empty but in a change in place.
-	Sizing, Sized revision.ID
+	// Sized is the revision whose resources the pod has been given. It is empty but in a change in place.
+	Sized revision.ID
 	// Role is empty for a pod that should get no traffic.
 	Role v1alpha1.Role
 	Lone bool
@@ -166,7 +166,9 @@ type Pod struct {
 	Stuck bool
 	// Trouble is what Kubernetes or the server says is wrong.
 	Trouble string
-	Resize  Resize
+	// Resources are those in the spec of that container.
+	Resources corev1.ResourceRequirements
+	Resize    Resize
 }
 
 // Resize is how the kubelet stands with the resources in a pod's spec.

@@ -63,6 +63,23 @@ func Resize(from, to *Revision) (changed corev1.ResourceRequirements, inPlace bo
 	return changed, inPlace && qosClass(&from.Content.Pod.Spec) == qosClass(&to.Content.Pod.Spec)
 }
 
+// HasSize reports whether a container has the resources in which one revision differs from another, and there are some.
+func HasSize(has corev1.ResourceRequirements, from, to *Revision) bool {
+	covers := func(has, changed corev1.ResourceList) bool {
+		for name, quantity := range changed {
+			if !quantity.Equal(has[name]) {
+				return false
+			}
+		}
+		return true
+	}
+	if was, is := &database(&from.Content.Pod).Resources, &database(&to.Content.Pod).Resources; covers(was.Limits, is.Limits) && covers(was.Requests, is.Requests) {
+		return false // which is the usual case, and far quicker to see here
+	}
+	changed, _ := Resize(from, to)
+	return len(changed.Limits)+len(changed.Requests) > 0 && covers(has.Limits, changed.Limits) && covers(has.Requests, changed.Requests)
+}
+
 // requests returns those of a pod that is made from the container: a limit with no request is a request too.
 func requests(container *corev1.Container) corev1.ResourceList {
 	all := corev1.ResourceList{}

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/types"
 
 	"holdfast.dev/holdfast/api/v1alpha1"
@@ -131,6 +133,8 @@ func (w *World) member(s *seat) plan.Member {
 		return m
 	}
 	m.Pod = new(s.pod.Pod)
+	asked := corev1.ResourceList{corev1.ResourceMemory: *resource.NewQuantity(s.pod.asked, resource.DecimalSI)}
+	m.Pod.Resources = corev1.ResourceRequirements{Limits: asked, Requests: asked}
 	if m.Server = w.db.observe(s.pod.host); s.misread != engine.Answered && m.Server.Contact == engine.Answered {
 		m.Server = engine.Server{Contact: s.misread, Error: "i/o timeout"}
 	}

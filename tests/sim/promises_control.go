@@ -43,7 +43,7 @@ func (p *promises) changing(w *World, pass *pass, s *seat) {
 	}
 	for i := range w.log.Head().Spec.Replicas {
 		other := w.seats[i].pod
-		if s == w.primary() && s.pod.Ready && s.pod.Sized == "" && !p.faulty && other != nil && other != s.pod && !revision.SameSpecs(other.runs, target) {
+		if s == w.primary() && s.pod.Ready && s.pod.asked == s.pod.runs.MemoryLimit() && !p.faulty && other != nil && other != s.pod && !revision.SameSpecs(other.runs, target) {
 			p.breaks(w, "the primary %s was changed before %s", s.id, w.seats[i].id)
 		}
 	}
