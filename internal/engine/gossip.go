@@ -13,6 +13,8 @@ type Gossip struct {
 	Greeting []ID
 	// Transits are the slots that it is sending or receiving.
 	Transits []Transit
+	// Streams is true for a server that can move slots in the background, and Streaming while it takes part in that.
+	Streams, Streaming bool
 }
 
 // Node is what one member believes about another.
@@ -74,6 +76,8 @@ type (
 	Move struct {
 		From, To ID
 		Slots    Slots
+		// Streamed leaves the work to the servers. From serves the slots until To has all of them, or the move has failed.
+		Streamed bool
 	}
 	// Concede ends a member's part in the transit of slots that have arrived at Owner.
 	Concede struct {

@@ -28,6 +28,9 @@ func (ClusterDriver) Observe(ctx context.Context, at engine.Endpoints) map[engin
 		if err == nil && !server.Loading {
 			server.Gossip, err = c.gossip(ctx, book)
 		}
+		if server.Gossip != nil && server.Primary {
+			err = c.observeStreams(ctx, server.Gossip)
+		}
 		return server, err
 	})
 }
@@ -66,15 +69,11 @@ func (ClusterDriver) Do(ctx context.Context, at engine.Endpoints, op engine.Op) 
 	case engine.TakeOver:
 		return with(op.Member, func(c *conn) error { return c.takeOver(ctx, op) })
 	case engine.Assign:
-		add := []any{"CLUSTER", "ADDSLOTSRANGE"}
-		for _, span := range op.Slots {
-			add = append(add, span.First, span.Last)
-		}
 		// A higher epoch wins over any member that remembers who had them before.
-		return send(op.Member, add, []any{"CLUSTER", "BUMPEPOCH"})
+		return send(op.Member, withSpans(op.Slots, "CLUSTER", "ADDSLOTSRANGE"), []any{"CLUSTER", "BUMPEPOCH"})
 	case engine.Move:
 		return with(op.From, func(from *conn) error {
-			return with(op.To, func(to *conn) error { return move(ctx, at.Members[op.To], op.Slots, from, to) })
+			return with(op.To, func(to *conn) error { return move(ctx, at.Members[op.To], op, from, to) })
 		})
 	case engine.Concede:
 		return send(op.Member, setSlots(op.Slots, "NODE", string(op.Owner))...)

@@ -20,8 +20,18 @@ const (
 	keyTimeout = 30 * time.Second
 )
 
-// move migrates slots key by key, which every supported server can, and which can be taken up again at any point.
-func move(ctx context.Context, target engine.Endpoint, slots engine.Slots, from, to *conn) error {
+func move(ctx context.Context, target engine.Endpoint, op engine.Move, from, to *conn) error {
+	if err := copyFunctions(ctx, from, to); err != nil {
+		return err
+	}
+	if op.Streamed {
+		return stream(ctx, target, op.Slots, from, to)
+	}
+	return migrate(ctx, target, op.Slots, from, to)
+}
+
+// migrate moves slots key by key, which every supported server can, and which can be taken up again at any point.
+func migrate(ctx context.Context, target engine.Endpoint, slots engine.Slots, from, to *conn) error {
 	from.Client, to.Client = from.Client.WithTimeout(keyTimeout), to.Client.WithTimeout(keyTimeout)
 	sender, err := from.Client.ClusterMyID(ctx).Result()
 	if err != nil {
@@ -29,9 +39,6 @@ func move(ctx context.Context, target engine.Endpoint, slots engine.Slots, from,
 	}
 	receiver, err := to.Client.ClusterMyID(ctx).Result()
 	if err != nil {
-		return err
-	}
-	if err := copyFunctions(ctx, from, to); err != nil {
 		return err
 	}
 	// The receiver is told first, each time: it must take a client that the sender has sent on.

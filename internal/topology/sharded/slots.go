@@ -8,10 +8,11 @@ import (
 	"holdfast.dev/holdfast/internal/engine"
 )
 
-// One move is kept short, since a primary cannot hand over while its slots are in transit.
+// One move is kept short, since a primary does not restart while its slots are in transit, and one that fails begins again.
 const (
-	maxMoveSlots = 128
-	maxMoveKeys  = 20_000
+	maxMoveSlots    = 32
+	maxMoveKeys     = 20_000
+	maxStreamedKeys = 1_000_000
 )
 
 // quota is how many slots a shard should have.
@@ -58,7 +59,9 @@ func (c *cluster) assign() (actions []engine.Action) {
 }
 
 func (c *cluster) inTransit() bool {
-	return find(c.members, func(m *member) bool { return m.heard && m.Server.Primary && len(m.Server.Gossip.Transits) > 0 }) != nil
+	return find(c.members, func(m *member) bool {
+		return m.heard && m.Server.Primary && (len(m.Server.Gossip.Transits) > 0 || m.Server.Gossip.Streaming)
+	}) != nil
 }
 
 // finishTransits sees a move through, whoever began it. It goes to the shard, whose primary may have changed since.
@@ -123,11 +126,19 @@ func (c *cluster) nextMove() (*engine.Move, *engine.Wait) {
 		return nil, engine.Waitf(Gossip, "slots move once %s agrees on who has them", m.ID)
 	}
 	to, has := target.primary, int64(c.owned[from.node].Count())
-	count := min(excess(from), c.lack(target), maxMoveSlots, int(max(1, maxMoveKeys*has/max(from.Server.Keys, 1))))
-	if from.Server.Keys > 0 && to.Server.Room < 2*from.Server.Memory/has*int64(count) {
+	streamed, slots, keys := from.shard != target && from.Server.Gossip.Streams && to.Server.Gossip.Streams, int64(maxMoveSlots), int64(maxMoveKeys)
+	if streamed {
+		slots, keys = has, maxStreamedKeys
+	}
+	slots = min(slots, max(1, keys*has/max(from.Server.Keys, 1)))
+	if from.Server.Keys > 0 {
+		slots = min(slots, to.Server.Room/2/max(from.Server.Memory/has, 1)) // half, as slots differ in size
+	}
+	count := min(excess(from), c.lack(target), int(slots))
+	if count < 1 {
 		return nil, engine.Waitf(Slots, "%s has no room for more slots, and would evict keys; raise the memory limit, or keep more shards", to.ID)
 	}
-	return &engine.Move{From: from.ID, To: to.ID, Slots: c.owned[from.node].Lowest(count)}, nil
+	return &engine.Move{From: from.ID, To: to.ID, Slots: c.owned[from.node].Lowest(count), Streamed: streamed}, nil
 }
 
 // rival returns another primary with the same epoch. One of the two is about to raise it.
