@@ -64,7 +64,7 @@ func newPlanner(s *Snapshot) *planner {
 		if m.condemned = p.condemns(m); m.Pod != nil {
 			m.state = p.stateOf(m, known)
 			m.way = p.wayOf(m)
-			m.changing = m.way == InPlace && m.state.resized && !p.changed(m)
+			m.changing = m.way == InPlace && m.state.size.ID == p.head.Revision.ID && !p.changed(m)
 		}
 	}
 	p.tooSmall = p.outgrown()
