@@ -2,4 +2,5 @@ resources:
 - valkey.yaml
 - redis.yaml
 - dragonfly.yaml
+- shards.yaml
 - switchover.yaml

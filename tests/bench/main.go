@@ -16,14 +16,15 @@ import (
 
 func main() {
 	runs := flag.Uint("runs", 5, "how often to take each measurement")
+	crashes := flag.Bool("crashes", true, "time failovers too")
 	flag.Parse()
 	harness.Main("bench", func(ns *harness.Namespace) {
-		b := bench{ns: ns, operator: ns.Install(harness.ReadBundle(ns.LoadImages()), harness.OwnNamespace)}
+		b := bench{ns: ns, crashes: *crashes, operator: ns.Install(harness.ReadBundle(ns.LoadImages()), harness.OwnNamespace)}
 		for run := range *runs {
 			fmt.Fprintf(os.Stderr, "run %d of %d\n", run+1, *runs)
 			b.run(fmt.Sprintf("cache-%d", run))
 		}
-		fmt.Printf("\nValkey, three members with volumes, on %d CPUs; %d runs\n\n", runtime.NumCPU(), *runs)
+		fmt.Printf("\nValkey with volumes, on %d CPUs; %d runs\n\n", runtime.NumCPU(), *runs)
 		b.print(os.Stdout)
 	})
 }
@@ -32,6 +33,7 @@ type bench struct {
 	table
 	ns       *harness.Namespace
 	operator *harness.Operator
+	crashes  bool
 }
 
 // Each run has a new cluster, so that no crash meets the kubelet's back-off from an earlier one.
@@ -45,14 +47,25 @@ func (b *bench) run(name string) {
 
 	b.resize(c, floor, "More", "384Mi")
 	b.resize(c, floor, "Less", "256Mi")
-	b.roll(c, floor)
-	b.crash(c, "Primary's process killed", func(primary corev1.Pod) func() {
-		b.ns.Signal(primary, harness.SIGKILL)
-		return func() {} // the kubelet mends it
-	})
-	b.cutOff(c, "Primary's node cut off", false)
-	b.cutOff(c, "Primary's node cut off, with the operator's leader on it", true)
+	b.roll(c, floor, "Roll of three pods")
+	if b.crashes {
+		b.crash(c, "Primary's process killed", func(primary corev1.Pod) func() {
+			b.ns.Signal(primary, harness.SIGKILL)
+			return func() {} // the kubelet mends it
+		})
+		b.cutOff(c, "Primary's node cut off", false)
+		b.cutOff(c, "Primary's node cut off, with the operator's leader on it", true)
+	}
 
+	b.ns.Kubectl("delete", "stc", name, "--cascade=foreground")
+	b.shards(name+"-shards", floor)
+}
+
+func (b *bench) shards(name string, floor time.Duration) {
+	start := time.Now()
+	c := b.ns.NewCluster(name, "{shards: 3, replicas: 2}").AwaitReady()
+	b.add("Creation of three shards of two", "s", time.Since(start).Seconds())
+	b.roll(c, floor, "Roll of three shards of two")
 	b.ns.Kubectl("delete", "stc", name, "--cascade=foreground")
 }
 
@@ -66,15 +79,15 @@ func (b *bench) resize(c *harness.Cluster, floor time.Duration, label, limit str
 	b.add(label+" memory: pods restarted", "", float64(len(history.Restarts())))
 }
 
-func (b *bench) roll(c *harness.Cluster, floor time.Duration) {
+func (b *bench) roll(c *harness.Cluster, floor time.Duration, label string) {
 	writer, start := c.StartWriter(), time.Now()
 	c.Roll(c.RequestRestart)
 	took, writes := time.Since(start), writer.Stop()
-	b.add("Roll of three pods", "s", took.Seconds())
-	b.add("Roll, as a multiple of the floor", "x", took.Seconds()/floor.Seconds())
-	b.add("Roll: longest write gap", "ms", float64(writes.LongestGap.Milliseconds()))
-	b.add("Roll: writes failed", "", float64(writes.Failed))
-	b.add("Roll: acknowledged writes lost", "", float64(writes.Lost))
+	b.add(label, "s", took.Seconds())
+	b.add(label+", as a multiple of the floor", "x", took.Seconds()/floor.Seconds())
+	b.add(label+": longest write gap", "ms", float64(writes.LongestGap.Milliseconds()))
+	b.add(label+": writes failed", "", float64(writes.Failed))
+	b.add(label+": acknowledged writes lost", "", float64(writes.Lost))
 }
 
 func (b *bench) cutOff(c *harness.Cluster, label string, withLeader bool) {

@@ -89,12 +89,12 @@ func (c *Cluster) AwaitReady() *Cluster {
 		g.Expect(object.Status.ObservedGeneration).To(Equal(object.Generation))
 		g.Expect(meta.FindStatusCondition(object.Status.Conditions, v1alpha1.ConditionReady)).To(HaveField("Status", metav1.ConditionTrue))
 		pods := c.Pods()
-		g.Expect(len(pods)).To(BeEquivalentTo(object.Spec.Replicas), "number of pods")
+		g.Expect(len(pods)).To(Equal(object.Spec.Members()), "number of pods")
 		for _, pod := range pods {
 			g.Expect(IsReady(pod)).To(BeTrue(), "%s should be ready", pod.Name)
 			g.Expect(pod.Labels).To(HaveKeyWithValue(v1alpha1.RevisionLabel, object.Status.Revision))
 		}
-		g.Expect(c.replication(pods)).To(Succeed())
+		g.Expect(c.replication(pods, int(object.Spec.Replicas))).To(Succeed())
 	}).Should(Succeed(), "%s should become Ready", c.Name)
 	return c
 }
@@ -130,6 +130,16 @@ func (c *Cluster) Primary() corev1.Pod {
 		g.Expect(primaries).To(HaveLen(1))
 	}).Should(Succeed(), "%s should have one primary", c.Name)
 	return c.Pod(primaries[0].Name)
+}
+
+// Primaries returns the names of the members that status shows in that role.
+func (c *Cluster) Primaries() (names []string) {
+	for _, m := range c.Get().Status.Members {
+		if m.Role == v1alpha1.Primary {
+			names = append(names, m.Name)
+		}
+	}
+	return names
 }
 
 // Replicas returns every pod but the primary's.

@@ -17,7 +17,18 @@ import (
 const clientPort = "6379"
 
 // Client returns a go-redis client with default options, connected through the write Service.
-func (c *Cluster) Client() *redis.Client { return redis.NewClient(c.options(c.serviceIP())) }
+func (c *Cluster) Client() redis.UniversalClient { return c.connect(c.options(c.serviceIP())) }
+
+// connect returns a cluster client where there are shards.
+func (c *Cluster) connect(o *redis.Options) redis.UniversalClient {
+	if c.Get().Spec.Shards == 0 {
+		return redis.NewClient(o)
+	}
+	return redis.NewClusterClient(&redis.ClusterOptions{
+		Addrs: []string{o.Addr}, Password: o.Password, TLSConfig: o.TLSConfig, ConnMaxLifetime: o.ConnMaxLifetime,
+		DialTimeout: o.DialTimeout, ReadTimeout: o.ReadTimeout, DialerRetries: o.DialerRetries,
+	})
+}
 
 // ClientOf returns a client of one member. It never retries, so that its errors are the server's.
 func (c *Cluster) ClientOf(pod corev1.Pod) *redis.Client {
@@ -41,27 +52,27 @@ func (c *Cluster) AwaitWritable() {
 	options.MaxRetries, options.DialerRetries = -1, 1
 	options.DialTimeout, options.ReadTimeout = 200*time.Millisecond, 200*time.Millisecond
 	c.ns.eventually(func(g Gomega) {
-		probe := redis.NewClient(new(*options))
+		probe := c.connect(new(*options))
 		defer probe.Close()
 		g.Expect(probe.Set(c.ns.ctx, "probe", "", 0).Err()).To(Succeed())
 	}).Should(Succeed(), "%s should take writes", c.Name)
 }
 
-// replication fails unless the servers themselves say that one leads and all others follow it.
-func (c *Cluster) replication(pods []corev1.Pod) error {
+// replication fails unless the servers themselves say that one of each group leads, and all others there follow it.
+func (c *Cluster) replication(pods []corev1.Pod, replicas int) error {
 	primaries := 0
 	for _, pod := range pods {
 		info, err := c.Replication(pod)
 		switch {
 		case err != nil:
 			return fmt.Errorf("%s: %w", pod.Name, err)
-		case info["role"] == "master" && info["connected_slaves"] == strconv.Itoa(len(pods)-1):
+		case info["role"] == "master" && info["connected_slaves"] == strconv.Itoa(replicas-1):
 			primaries++
 		case info["master_link_status"] != "up":
 			return fmt.Errorf("%s neither leads all others nor follows: %v", pod.Name, info)
 		}
 	}
-	if primaries != 1 {
+	if primaries != len(pods)/replicas {
 		return fmt.Errorf("%d members lead all others", primaries)
 	}
 	return nil

@@ -38,11 +38,11 @@ func (w Writes) String() string {
 	return text
 }
 
-// Writer is an application with a stock client. Its nth write sets the nth bit of one key,
+// Writer is an application with a stock client. Each write sets the next bit of one of a few keys, which reach every shard,
 // so that hours of writes can each be checked, and a write that the client repeats counts once.
 type Writer struct {
 	cluster *Cluster
-	key     string
+	keys    []string
 	stop    func()
 
 	mu           sync.Mutex
@@ -60,13 +60,16 @@ func (c *Cluster) StartWriter() *Writer {
 // StartWriterThrough is StartWriter for any Service that takes the cluster's password.
 func (c *Cluster) StartWriterThrough(service string) *Writer {
 	ctx, cancel := context.WithCancel(c.ns.ctx)
-	client := redis.NewClient(c.options(Fetch(c.ns, service, &corev1.Service{}).Spec.ClusterIP))
+	client := c.connect(c.options(Fetch(c.ns, service, &corev1.Service{}).Spec.ClusterIP))
 	var running sync.WaitGroup
-	w := &Writer{cluster: c, key: "writes:" + rand.String(8), stop: func() { cancel(); running.Wait() }}
+	w := &Writer{cluster: c, stop: func() { cancel(); running.Wait() }}
+	for range 1 + 16*c.Get().Spec.Shards {
+		w.keys = append(w.keys, "writes:"+rand.String(8))
+	}
 	running.Go(func() {
 		defer client.Close()
 		for n, pace := int64(0), time.Tick(writeInterval); ctx.Err() == nil; n++ {
-			w.record(n, client.SetBit(context.WithoutCancel(ctx), w.key, n, 1).Err())
+			w.record(n, client.SetBit(context.WithoutCancel(ctx), w.keys[n%int64(len(w.keys))], n/int64(len(w.keys)), 1).Err())
 			<-pace
 		}
 	})
@@ -140,13 +143,21 @@ func (w *Writer) MissingFrom(pod corev1.Pod) (int, error) {
 	return w.missing(w.cluster.ClientOf(pod), acknowledged)
 }
 
-func (w *Writer) missing(client *redis.Client, acknowledged []int64) (int, error) {
+func (w *Writer) missing(client redis.UniversalClient, acknowledged []int64) (count int, err error) {
 	defer client.Close()
-	bits, err := client.Get(w.cluster.ns.ctx, w.key).Bytes()
-	if err != nil && !errors.Is(err, redis.Nil) {
-		return 0, err
+	keys := int64(len(w.keys))
+	positions := make([][]int64, keys)
+	for _, n := range acknowledged {
+		positions[n%keys] = append(positions[n%keys], n/keys)
 	}
-	return unset(bits, acknowledged), nil
+	for i, key := range w.keys {
+		bits, err := client.Get(w.cluster.ns.ctx, key).Bytes()
+		if err != nil && !errors.Is(err, redis.Nil) {
+			return 0, err
+		}
+		count += unset(bits, positions[i])
+	}
+	return count, nil
 }
 
 func unset(bits []byte, positions []int64) (count int) {
