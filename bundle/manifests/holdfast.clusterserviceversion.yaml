@@ -54,6 +54,27 @@ metadata:
           "apiVersion": "holdfast.dev/v1alpha1",
           "kind": "StatefulCluster",
           "metadata": {
+            "name": "sessions"
+          },
+          "spec": {
+            "engine": "Valkey",
+            "image": "docker.io/valkey/valkey:9.1",
+            "replicas": 2,
+            "resources": {
+              "limits": {
+                "memory": "256Mi"
+              }
+            },
+            "shards": 3,
+            "storage": {
+              "size": "1Gi"
+            }
+          }
+        },
+        {
+          "apiVersion": "holdfast.dev/v1alpha1",
+          "kind": "StatefulCluster",
+          "metadata": {
             "name": "store"
           },
           "spec": {
