@@ -13,10 +13,10 @@ import (
 )
 
 func TestALoneMemberServesItsSnapshotUnasked(t *testing.T) {
-	for name, ephemeral := range map[string]bool{"from its volume": false, "but has none if it is ephemeral": true} {
+	for name, keys := range map[string]int64{"from its volume": 1, "but has none if it is ephemeral": 0} {
 		t.Run(name, func(t *testing.T) {
 			g := newGroup(t)
-			g.spec.Ephemeral = ephemeral
+			g.spec.Ephemeral = keys == 0
 			p := g.newPod()
 			p.lone = true
 			g.Expect(p.start().do("SET", "k", "v")).To(Succeed())
@@ -24,7 +24,7 @@ func TestALoneMemberServesItsSnapshotUnasked(t *testing.T) {
 			p.stop().start()
 
 			g.Expect(p.probe()).To(Succeed())
-			g.Expect(p.observe().Keys == 0).To(Equal(ephemeral))
+			g.Expect(p.observe().Keys).To(Equal(keys))
 		})
 	}
 }

@@ -79,14 +79,14 @@ func (s *server) acl(_ *conn, args []string) any {
 	}
 	var list []string
 	for name, u := range s.users {
-		line := "user " + name + map[bool]string{true: " on", false: " off"}[u.on]
+		words := []string{"user", name, map[bool]string{true: "on", false: "off"}[u.on]}
 		if u.nopass {
-			line += " nopass"
+			words = append(words, "nopass")
 		}
 		for digest := range u.digests {
-			line += fmt.Sprintf(" #%.15s", digest)
+			words = append(words, fmt.Sprintf("#%.15s", digest))
 		}
-		list = append(list, line+" ~* &* +@all $all")
+		list = append(list, strings.Join(words, " ")+" ~* &* +@all $all")
 	}
 	return list
 }
