@@ -16,7 +16,7 @@ import (
 
 // uptake compares the Secrets with the passwords that the server lists, and the certificate that it has shown.
 func uptake(r report, socket net.Conn, mounted engine.Mounted) engine.Uptake {
-	return engine.Uptake{Behind: !hasPasswords(r.users[clientUser], mounted) || !hasCertificate(socket, mounted)}
+	return engine.Uptake{Known: true, Behind: !hasPasswords(r.users[clientUser], mounted) || !hasCertificate(socket, mounted)}
 }
 
 func hasPasswords(rules []string, mounted engine.Mounted) bool {
