@@ -49,7 +49,7 @@ type life struct {
 	name                        string
 	restartsBefore, restartsNow int
 	deleted                     bool
-	// exited is true where its last restart followed an orderly exit.
+	// exited is true where its process has ended by itself, in good order.
 	exited bool
 }
 
@@ -87,9 +87,11 @@ func (h *History) record(pod corev1.Pod, gone bool) {
 		h.lives[pod.UID] = &life{name: pod.Name}
 	}
 	l := h.lives[pod.UID]
-	if now := containerRestarts(pod); now != l.restartsNow {
-		last := pod.Status.ContainerStatuses[0].LastTerminationState.Terminated
-		l.restartsNow, l.exited = now, last != nil && last.ExitCode == 0
+	l.restartsNow = containerRestarts(pod)
+	// No one update is sure to show both the exit and the restart.
+	for _, status := range pod.Status.ContainerStatuses {
+		l.exited = l.exited || pod.DeletionTimestamp == nil && orderly(status.State) ||
+			l.restartsNow > l.restartsBefore && orderly(status.LastTerminationState)
 	}
 	if (gone || pod.DeletionTimestamp != nil) && !l.deleted {
 		l.deleted, h.order = true, append(h.order, pod.Name)
@@ -104,6 +106,10 @@ func (h *History) record(pod corev1.Pod, gone bool) {
 		}
 	}
 	h.mostDown = max(h.mostDown, down)
+}
+
+func orderly(state corev1.ContainerState) bool {
+	return state.Terminated != nil && state.Terminated.ExitCode == 0
 }
 
 // catchUp waits until the watch has delivered all that a read shows now, and returns with the lock held.
@@ -137,7 +143,7 @@ func (h *History) Restarts() Restarts {
 		if l.restartsNow > l.restartsBefore {
 			restarts[l.name] += l.restartsNow - l.restartsBefore
 		}
-		if l.deleted && (!h.handoverExits || !l.exited) {
+		if l.deleted && (!h.handoverExits || !l.exited || l.restartsNow <= l.restartsBefore) {
 			restarts[l.name]++
 		}
 	}
