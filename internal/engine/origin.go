@@ -3,9 +3,10 @@ package engine
 import (
 	"context"
 	"crypto/tls"
-	"crypto/x509"
+	"errors"
 	"fmt"
 	"net/netip"
+	"time"
 
 	"holdfast.dev/holdfast/api/v1alpha1"
 )
@@ -89,13 +90,11 @@ func (m Mounted) OriginTLS() *tls.Config {
 		GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &own, nil },
 		InsecureSkipVerify:   true, //nolint:gosec // VerifyConnection takes its place
 		VerifyConnection: func(state tls.ConnectionState) error {
-			trust := x509.VerifyOptions{Roots: x509.NewCertPool(), Intermediates: x509.NewCertPool()}
-			trust.Roots.AppendCertsFromPEM([]byte(m[v1alpha1.CAKey]))
-			for _, certificate := range state.PeerCertificates[1:] {
-				trust.Intermediates.AddCert(certificate)
+			// The error of Verify may hold the time, which would change status at every attempt.
+			if m.Identity().signed(state.PeerCertificates, time.Now()) != nil {
+				return errors.New("its certificate has expired, or is from no CA in the ca.crt of spec.tls")
 			}
-			_, err := state.PeerCertificates[0].Verify(trust)
-			return err
+			return nil
 		},
 	}
 }

@@ -3,6 +3,8 @@ package integration
 import (
 	"context"
 	"fmt"
+	"os"
+	"path/filepath"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -13,6 +15,7 @@ import (
 	"holdfast.dev/holdfast/api/v1alpha1"
 	"holdfast.dev/holdfast/internal/engine"
 	"holdfast.dev/holdfast/internal/engine/valkey"
+	"holdfast.dev/holdfast/tests/secrets"
 	"holdfast.dev/holdfast/tests/servers"
 )
 
@@ -21,9 +24,9 @@ func (tappedDriver) ObserveOrigin(ctx context.Context, at engine.Endpoints) engi
 }
 
 // outside starts a primary that holds the usual keys, and returns the field that has a cluster follow it.
-func (ns *namespace) outside(program string) (*servers.Outside, string) {
+func (ns *namespace) outside(program string, lines ...string) (*servers.Outside, string) {
 	ns.t.Helper()
-	old := servers.StartOutside(ns.t, program)
+	old := servers.StartOutside(ns.t, program, lines...)
 	for n := range keyCount {
 		ns.Expect(old.Client.Set(ns.ctx, fmt.Sprint("key-", n), "value", 0).Err()).To(Succeed())
 	}
@@ -161,6 +164,38 @@ func TestAnOutsidePrimaryThatTheImageCannotReadIsLeftAloneUntilTheEngineIsCorrec
 
 	c.edit("engine: Redis, image: 'redis:8.8'")
 	c.awaitFollowing().promote()
+}
+
+func TestAClusterWithTLSFollowsAnOutsidePrimaryWithOrWithoutIt(t *testing.T) {
+	ns, ours, theirs, folder := setUp(t), secrets.NewCA(), secrets.NewCA(), t.TempDir()
+	files := theirs.Issue("old")
+	files[v1alpha1.CAKey] = ours.PEM // it demands a certificate of its clients
+	for name, text := range files {
+		ns.Expect(os.WriteFile(filepath.Join(folder, name), []byte(text), 0o600)).To(Succeed())
+	}
+	old, follow := ns.outside("valkey-server", "tls-port 6380",
+		"tls-cert-file "+folder+"/tls.crt", "tls-key-file "+folder+"/tls.key", "tls-ca-cert-file "+folder+"/ca.crt")
+	issued := ours.Issue("cache")
+	ns.put("cert", issued)
+	ns.trusted = ours.PEM
+	c := ns.newCluster("cache", "replicas: 2, tls: {secretName: cert}, "+follow).awaitFollowing()
+
+	c.edit("replicaOf: {port: 6380, tls: true}")
+	c.awaitCause("from no CA in the ca.crt of spec.tls; the copy is kept")
+	issued[v1alpha1.CAKey] += theirs.PEM
+	c.put("cert", issued)
+	c.sync("cache-1")
+	c.Expect(old.Client.Set(c.ctx, "key-1", "over TLS", 0).Err()).To(Succeed())
+	c.awaitFollowing()
+	replica := c.dial(c.replicas()[0])
+	c.Eventually(func() string { return replica.Get(c.ctx, "key-1").Val() }).Should(Equal("over TLS"))
+
+	// The link is left in plain text, and the member that had it must follow the others with TLS again.
+	c.edit("replicaOf: {port: null, tls: null}")
+	c.awaitFollowing().promote()
+	c.roll(c.askForRestart)
+	c.expectWhole()
+	c.Expect(old.Counter("sync_full")).To(Equal(1))
 }
 
 func TestABadOutsidePrimaryIsRefusedByName(t *testing.T) {

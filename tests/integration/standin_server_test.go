@@ -217,7 +217,7 @@ func (s *server) ready(ctx context.Context, pod *corev1.Pod) bool {
 	}
 	has, _ := s.info(ctx)
 	serves := has("loading:0") && (has("role:master") || has("master_link_status:up"))
-	if serves && !s.probed {
+	if (serves || has("slave_priority:0")) && !s.probed { // a link to an outside primary may be waiting for a new CA
 		s.probed = s.command(pod.Spec.Containers[0].ReadinessProbe.Exec.Command).Run() == nil
 	}
 	if serves && s.probed {
