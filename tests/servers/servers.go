@@ -29,7 +29,7 @@ const (
 )
 
 // Programs are the servers that every test is run against. They must be on PATH.
-var Programs = map[string]engine.Renderer{"valkey-server": valkey.Valkey, "redis-server": valkey.Redis}
+var Programs = map[string]valkey.Renderer{"valkey-server": valkey.Valkey, "redis-server": valkey.Redis}
 
 // Group is some servers, each with an address and a folder that outlive its process.
 type Group struct {
@@ -37,6 +37,8 @@ type Group struct {
 
 	t         *testing.T
 	program   string
+	sharded   bool
+	driver    engine.Driver
 	config    string
 	folder    string
 	processes map[engine.ID]*exec.Cmd
@@ -45,15 +47,28 @@ type Group struct {
 // NewGroup returns a group with no server running. Its settings are as in spec.config, each value in JSON.
 func NewGroup(t *testing.T, program string, ephemeral bool, settings map[string]string) *Group {
 	t.Helper()
+	return newGroup(t, program, Programs[program], valkey.Driver{}, ephemeral, settings)
+}
+
+// NewCluster is NewGroup for cluster mode, where the program may also be OldRedis. A server is named "<shard>-<ordinal>".
+func NewCluster(t *testing.T, program string, ephemeral bool, settings map[string]string) *Group {
+	t.Helper()
+	g := newGroup(t, program, Programs[filepath.Base(program)].Sharded(), valkey.ClusterDriver{}, ephemeral, settings)
+	g.sharded = true
+	return g
+}
+
+func newGroup(t *testing.T, program string, renderer engine.Renderer, driver engine.Driver, ephemeral bool, settings map[string]string) *Group {
+	t.Helper()
 	spec := engine.Spec{Image: program, Ephemeral: ephemeral, Config: map[string]apiextensionsv1.JSON{}}
 	for name, value := range settings {
 		spec.Config[name] = apiextensionsv1.JSON{Raw: []byte(value)}
 	}
-	content, err := Programs[program].Render("db", spec)
+	content, err := renderer.Render("db", spec)
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
 	g := &Group{
 		Endpoints: engine.Endpoints{Members: map[engine.ID]engine.Endpoint{}},
-		t:         t, program: program, folder: t.TempDir(), processes: map[engine.ID]*exec.Cmd{},
+		t:         t, program: program, driver: driver, folder: t.TempDir(), processes: map[engine.ID]*exec.Cmd{},
 	}
 	maps.DeleteFunc(content.Config.Settings, func(name string, _ []string) bool { return name == "dir" || name == "bind" })
 	g.config = content.Config.File()
@@ -69,21 +84,43 @@ func NewGroup(t *testing.T, program string, ephemeral bool, settings map[string]
 func (g *Group) Start(id engine.ID, lone bool) {
 	g.t.Helper()
 	if _, known := g.Endpoints.Members[id]; !known {
-		address := netip.AddrFrom4([4]byte{127, 1 + rand.N[byte](254), rand.N[byte](255), 1 + rand.N[byte](254)}) //nolint:gosec // any will do
-		g.Endpoints.Members[id] = engine.Endpoint{Address: netip.AddrPortFrom(address, valkey.Port), Password: password}
+		g.Readdress(id)
 	}
 	expect, folder := NewWithT(g.t), filepath.Join(g.folder, string(id))
 	expect.Expect(os.MkdirAll(folder, 0o700)).To(Succeed())
 	config := g.config + fmt.Sprintf("dir %q\nbind %s\nuser holdfast on >%s ~* &* +@all\nmasteruser holdfast\nmasterauth %[3]s\n",
 		folder, g.Endpoints.Members[id].Address.Addr(), password)
-	if !lone {
-		config += "replicaof 127.0.0.1 0\n"
-	}
+	config += g.role(id, lone)
 	server := exec.Command(g.program, "-") //nolint:gosec,noctx // the group ends it
 	server.Stdin = strings.NewReader(config)
 	expect.Expect(server.Start()).To(Succeed(), "`make test-deps` installs the servers, and `tests/lab/lab tools` names their folder")
 	g.processes[id] = server
 	expect.Eventually(g.Observe, Patience).WithArguments(id).Should(And(HaveField("Contact", engine.Answered), HaveField("Loading", false)))
+}
+
+// role returns the lines that the start script has for parking a server, or not.
+func (g *Group) role(id engine.ID, lone bool) string {
+	switch {
+	case g.sharded:
+		shard, _, _ := strings.Cut(string(id), "-")
+		login, replicas := "off", 1
+		if lone {
+			login, replicas = "on", 0
+		}
+		return fmt.Sprintf("min-replicas-to-write %d\nuser holdfast-%s %s >%s +psync +sync +replconf +ping\nmasteruser holdfast-%[2]s\n"+
+			"cluster-announce-ip %[5]s\nreplica-announce-ip %[5]s\nbind-source-addr %[5]s\n",
+			replicas, shard, login, password, g.Endpoints.Members[id].Address.Addr())
+	case lone:
+		return ""
+	default:
+		return "replicaof 127.0.0.1 0\n"
+	}
+}
+
+// Readdress gives a server that is not running a new address, as a new pod does.
+func (g *Group) Readdress(id engine.ID) {
+	address := netip.AddrFrom4([4]byte{127, 1 + rand.N[byte](254), rand.N[byte](255), 1 + rand.N[byte](254)}) //nolint:gosec // any will do
+	g.Endpoints.Members[id] = engine.Endpoint{Address: netip.AddrPortFrom(address, valkey.Port), Password: password}
 }
 
 // Signal sends a server a signal.
@@ -100,19 +137,19 @@ func (g *Group) End(id engine.ID, signal syscall.Signal) {
 	delete(g.processes, id)
 }
 
-// Wipe removes a server's folder.
+// Wipe removes an ephemeral server's snapshot, as the start script does. Its name in a cluster stays.
 func (g *Group) Wipe(id engine.ID) {
 	g.t.Helper()
-	NewWithT(g.t).Expect(os.RemoveAll(filepath.Join(g.folder, string(id)))).To(Succeed())
+	NewWithT(g.t).Expect(os.RemoveAll(filepath.Join(g.folder, string(id), "dump.rdb"))).To(Succeed())
 }
 
 // Observe is what the driver makes of one server.
 func (g *Group) Observe(id engine.ID) engine.Server {
-	return valkey.Driver{}.Observe(g.t.Context(), g.Endpoints)[id]
+	return g.driver.Observe(g.t.Context(), g.Endpoints)[id]
 }
 
 // Do has the driver carry out an op.
-func (g *Group) Do(op engine.Op) error { return valkey.Driver{}.Do(g.t.Context(), g.Endpoints, op) }
+func (g *Group) Do(op engine.Op) error { return g.driver.Do(g.t.Context(), g.Endpoints, op) }
 
 // Client returns a client of one server that never retries.
 func (g *Group) Client(id engine.ID) *redis.Client {

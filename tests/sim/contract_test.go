@@ -140,20 +140,23 @@ var contract = []struct {
 func TestTheModelAndRealServersKeepOneContract(t *testing.T) {
 	for _, clause := range contract {
 		t.Run("model/"+clause.name, func(t *testing.T) {
-			clause.check(&subject{NewWithT(t), &model{database: database{persistence: clause.persistence, onFullSync: func(_, _ *host) {}}}})
+			clause.check(&subject{NewWithT(t), newModel(clause.persistence)})
 		})
 		for program := range servers.Programs {
 			t.Run(program+"/"+clause.name, func(t *testing.T) {
 				t.Parallel()
-				settings := map[Persistence]map[string]string{Snapshots: {"appendonly": "false"}}[clause.persistence]
-				group := servers.NewGroup(t, program, clause.persistence == Ephemeral, settings)
+				group := servers.NewGroup(t, program, clause.persistence == Ephemeral, settingsFor(clause.persistence))
 				clause.check(&subject{NewWithT(t), &realServers{t: t, group: group, ephemeral: clause.persistence == Ephemeral}})
 			})
 		}
 	}
 }
 
-type group interface {
+func settingsFor(persistence Persistence) map[string]string {
+	return map[Persistence]map[string]string{Snapshots: {"appendonly": "false"}}[persistence]
+}
+
+type backend interface {
 	start(id engine.ID, lone bool)
 	kill(id engine.ID)
 	stop(id engine.ID)
@@ -165,16 +168,23 @@ type group interface {
 
 type subject struct {
 	*WithT
-	group
+	backend
 }
 
-// comesTo waits until a server has all of the fields, given as pairs of name and value or matcher.
-func (s *subject) comesTo(id engine.ID, fields ...any) {
+const poll = 50 * time.Millisecond
+
+// haveFields takes pairs of name and value or matcher.
+func haveFields(fields []any) types.GomegaMatcher {
 	var all []types.GomegaMatcher
 	for i := 0; i < len(fields); i += 2 {
 		all = append(all, HaveField(fields[i].(string), fields[i+1]))
 	}
-	s.Eventually(s.observe, servers.Patience).WithOffset(1).WithArguments(id).Should(And(all...))
+	return And(all...)
+}
+
+// comesTo waits until a server has all of the fields.
+func (s *subject) comesTo(id engine.ID, fields ...any) {
+	s.Eventually(s.observe, servers.Patience, poll).WithOffset(1).WithArguments(id).Should(haveFields(fields))
 }
 
 func (s *subject) promote(id engine.ID) {
@@ -198,31 +208,41 @@ func (s *subject) form(replicas ...engine.ID) {
 	}
 }
 
-type model struct{ database }
+type model struct {
+	database
+	mode mode
+}
+
+func newModel(persistence Persistence) *model {
+	m := &model{database: database{persistence: persistence, now: epoch, onFullSync: func(_, _ *host) {}}}
+	m.mode = &m.database
+	return m
+}
 
 func (m *model) start(id engine.ID, lone bool) {
 	if m.host(id) == nil {
 		m.hosts = append(m.hosts, &host{id: id, disk: &disk{}})
 	}
-	m.database.start(m.host(id), engine.Config{StampLine: engine.StampPlaceholder}, lone)
-	m.step(m.host(id))
+	m.host(id).cut = false
+	m.mode.start(m.host(id), engine.Config{StampLine: engine.StampPlaceholder}, lone)
+	m.mode.step(m.host(id))
 }
 
 func (m *model) kill(id engine.ID)       { m.database.kill(m.host(id)) }
 func (m *model) stop(id engine.ID)       { m.database.stop(m.host(id)) }
 func (m *model) silence(id engine.ID)    { m.host(id).cut = true }
 func (m *model) write(id engine.ID) bool { return m.database.write(m.host(id)) }
-func (m *model) do(op engine.Op) error   { return m.database.do(op, m.host) }
+func (m *model) do(op engine.Op) error   { return m.mode.do(op, m.host) }
 
 // observe lets a second pass first, as time passes for real servers.
 func (m *model) observe(id engine.ID) engine.Server {
 	m.now = m.now.Add(time.Second)
 	for _, h := range m.hosts {
 		if h.server != nil {
-			m.step(h)
+			m.mode.step(h)
 		}
 	}
-	return m.database.observe(m.host(id))
+	return m.mode.observe(m.host(id))
 }
 
 type realServers struct {
@@ -234,7 +254,7 @@ type realServers struct {
 
 func (r *realServers) start(id engine.ID, lone bool) {
 	if r.ephemeral {
-		r.group.Wipe(id) // as the start script does
+		r.group.Wipe(id)
 	}
 	r.group.Start(id, lone)
 }

@@ -24,6 +24,9 @@ const (
 type write struct {
 	before *write
 	count  int64
+	// In cluster mode, key is the one that it wrote, and keys is the set.
+	key  key
+	keys keyspace
 }
 
 func (w *write) len() int64 {
@@ -51,6 +54,7 @@ type disk struct {
 	data        *write
 	history     string
 	steppedDown bool
+	node        *node
 }
 
 // host is a pod as the database sees it: an address, a disk, and perhaps a server.
@@ -80,6 +84,20 @@ type server struct {
 	source            *server
 	syncing, streamed bool
 	heard             time.Time
+
+	// The rest is for cluster mode, where a server is parked whatever its role.
+	parked  bool
+	sentKey time.Time
+	bus
+}
+
+// mode is what differs between a primary with replicas, which is a plain database, and cluster mode.
+type mode interface {
+	start(h *host, config engine.Config, lone bool)
+	step(h *host)
+	probe(h *host) bool
+	observe(h *host) engine.Server
+	do(op engine.Op, at hostFinder) error
 }
 
 // database is a model of a group's servers and the network between them.
@@ -194,7 +212,7 @@ func (d *database) step(h *host) {
 		return
 	}
 	// A parked server, and a replica that has no link, have nothing to give.
-	if up.gone || up.server == nil || up.server.loading || (!up.server.primary && up.server.source == nil) {
+	if up.gone || up.server == nil || up.server.loading || up.server.parked || (!up.server.primary && up.server.source == nil) {
 		if s.syncing = false; s.source != nil {
 			s.source, s.heard = nil, d.now
 		}
@@ -220,6 +238,11 @@ func (d *database) stream(h *host) {
 	}
 	s.data, s.history, s.heard = s.source.data, s.source.history, d.now
 	d.journal(h)
+}
+
+// probe reports whether a running server is ready.
+func (d *database) probe(h *host) bool {
+	return !h.server.loading && (h.server.primary || h.server.source != nil)
 }
 
 func (d *database) observe(h *host) engine.Server {
@@ -253,42 +276,55 @@ func (d *database) observe(h *host) engine.Server {
 	return seen
 }
 
-// do carries out an op on the hosts that at finds, which may be gone by now.
-func (d *database) do(op engine.Op, at func(engine.ID) *host) error {
-	reach := func(id engine.ID, use func(*host, *server) error) error {
-		h := at(id)
-		if h == nil || h.gone || h.cut || h.server == nil || h.server.loading {
-			return fmt.Errorf("%s does not answer", id)
-		}
-		return use(h, h.server)
+// hostFinder finds a member's host as the operator last saw it, which may be gone by now.
+type hostFinder func(engine.ID) *host
+
+func (at hostFinder) reach(id engine.ID, use func(*host, *server) error) error {
+	h := at(id)
+	if h == nil || h.gone || h.cut || h.server == nil || h.server.loading {
+		return fmt.Errorf("%s does not answer", id)
 	}
+	return use(h, h.server)
+}
+
+func (at hostFinder) reachProcess(id engine.ID, process string, use func(*host, *server) error) error {
+	return at.reach(id, func(h *host, s *server) error {
+		if s.process != process {
+			return errors.New("it has restarted")
+		}
+		return use(h, s)
+	})
+}
+
+func (at hostFinder) reachBoth(from, to engine.ID, use func(from, to *host) error) error {
+	return at.reach(from, func(from *host, _ *server) error {
+		return at.reach(to, func(to *host, _ *server) error { return use(from, to) })
+	})
+}
+
+func (d *database) do(op engine.Op, at hostFinder) error {
 	switch op := op.(type) {
 	case engine.Promote:
-		return reach(op.Member, func(_ *host, s *server) error {
-			if s.process != op.Process {
-				return errors.New("it has restarted")
-			}
+		return at.reachProcess(op.Member, op.Process, func(_ *host, s *server) error {
 			d.promote(s)
 			return nil
 		})
 	case engine.Follow:
-		return reach(op.Member, func(_ *host, s *server) error {
+		return at.reach(op.Member, func(_ *host, s *server) error {
 			d.follow(s, at(op.Primary))
 			return nil
 		})
 	case engine.Handover:
-		return reach(op.From, func(from *host, _ *server) error {
-			return reach(op.To, func(to *host, _ *server) error { return d.handOver(from, to) })
-		})
+		return at.reachBoth(op.From, op.To, d.handOver)
 	case engine.Fence:
-		return reach(op.Member, func(_ *host, s *server) error {
+		return at.reach(op.Member, func(_ *host, s *server) error {
 			s.fenced = op.On
 			return nil
 		})
 	case engine.Configure:
-		return reach(op.Member, func(_ *host, s *server) error { return s.configure(op) })
+		return at.reach(op.Member, func(_ *host, s *server) error { return s.configure(op) })
 	case engine.Disconnect:
-		return reach(op.Member, func(*host, *server) error { return nil })
+		return at.reach(op.Member, func(*host, *server) error { return nil })
 	default:
 		return fmt.Errorf("the model cannot %s", op)
 	}

@@ -12,12 +12,13 @@ import (
 
 	"holdfast.dev/holdfast/api/v1alpha1"
 	"holdfast.dev/holdfast/internal/engine"
+	"holdfast.dev/holdfast/internal/plan"
 )
 
 // Kind is a kind of event, and how a history prints it.
 type Kind string
 
-// What users do. N is a number of replicas, or picks a flaw.
+// What users do. N is a number of replicas or shards less one, or picks a flaw.
 const (
 	Edit        Kind = "edit a setting"
 	BadEdit     Kind = "make a bad edit"
@@ -32,6 +33,7 @@ const (
 	BrokenImage Kind = "change to an image that crashes"
 	Revert      Kind = "revert to the last completed spec"
 	Scale       Kind = "scale"
+	Reshard     Kind = "change the number of shards"
 	Grow        Kind = "grow the volumes"
 	Restart     Kind = "ask for a restart"
 	ApplyHeld   Kind = "apply what is held"
@@ -56,13 +58,21 @@ const (
 	CutNode       Kind = "cut off the node of"
 	KillNode      Kind = "power off the node of"
 	Mend          Kind = "mend every node and read"
+	// AwaitMove has what follows it happen in the middle of a move, if one comes.
+	AwaitMove Kind = "wait until slots are on their way"
 )
 
 // Event is something that happens to a cluster, and the time that passes after it.
 type Event struct {
 	Kind Kind
-	N    int
-	Then time.Duration
+	// Group is the one that N is an ordinal of. It is empty without shards.
+	Group string
+	N     int
+	Then  time.Duration
+}
+
+func (e Event) member(ordinal int) engine.ID {
+	return plan.MemberID(cmp.Or(e.Group, clusterName), ordinal)
 }
 
 func (e Event) String() string {
@@ -71,6 +81,8 @@ func (e Event) String() string {
 		return fmt.Sprintf("%s: %s", e.Kind, e.flaw())
 	case Scale:
 		return fmt.Sprintf("scale to %d", e.N+1)
+	case Reshard:
+		return fmt.Sprintf("%s to %d", e.Kind, e.N+1)
 	case Resize:
 		return fmt.Sprintf("%s to %d", e.Kind, e.limit())
 	case Task:
@@ -79,7 +91,7 @@ func (e Event) String() string {
 	case KillOperator:
 		return fmt.Sprintf("%s %d", e.Kind, e.N)
 	case Drain, DeletePod, Unreadable, Slow, KillServer, CutNode, KillNode:
-		return fmt.Sprintf("%s db-%d", e.Kind, e.N)
+		return fmt.Sprintf("%s %s", e.Kind, e.member(e.N))
 	default:
 		return string(e.Kind)
 	}
@@ -98,9 +110,9 @@ func (e Event) limit() int64 {
 const taskKinds = 2 * 6 * maxMembers
 
 func (e Event) task() v1alpha1.StatefulTaskSpec {
-	member := fmt.Sprint("db-", e.N/12)
+	member := string(e.member(e.N / 12))
 	spec := [6]v1alpha1.StatefulTaskSpec{
-		{Action: v1alpha1.Replace, Member: member}, {Action: v1alpha1.Replace, Member: "db-0"},
+		{Action: v1alpha1.Replace, Member: member}, {Action: v1alpha1.Replace, Member: string(e.member(0))},
 		{Action: v1alpha1.Switchover, Member: member}, {Action: v1alpha1.Switchover},
 		{Action: v1alpha1.Restart}, {Action: v1alpha1.ApplyHeld},
 	}[e.N%6]
@@ -186,6 +198,8 @@ func (w *World) user(e Event) {
 		w.fleetFull = !w.fleetFull
 	case Scale:
 		w.editSpec(func(spec *v1alpha1.StatefulClusterSpec) { spec.Replicas = int32(e.N + 1) }) //nolint:gosec // it is small
+	case Reshard:
+		w.editSpec(func(spec *v1alpha1.StatefulClusterSpec) { spec.Shards = int32(e.N + 1) }) //nolint:gosec // it is small
 	case Grow:
 		if size := v1alpha1.Quantity(w.version() + "Gi"); !spec.Storage.Ephemeral {
 			w.editSpec(func(spec *v1alpha1.StatefulClusterSpec) { spec.Storage.Size = size })
@@ -215,7 +229,8 @@ func (w *World) user(e Event) {
 		w.restartOperator(w.operator.version+1, time.Second)
 	case DeleteSet:
 		// It takes with it the knowledge of what a pod that is being replaced was to become.
-		w.set, w.promises.restarted = nil, [maxMembers]bool{}
+		w.seat(e.member(0)).group.set = nil
+		clear(w.promises.restarted)
 	case Restore:
 		w.restore()
 	default:
@@ -225,21 +240,26 @@ func (w *World) user(e Event) {
 
 // restore is modelled for a cluster whose log is not all that knows of an edit or a failure.
 func (w *World) restore() {
-	if head := w.log.Head(); head != nil && head.Completed == head.Sequence && head.Failure == nil && w.set != nil && w.is(v1alpha1.ConditionReady) && w.tasksFinished() {
+	setless := slices.ContainsFunc(w.groups[:max(w.cluster.Spec.Shards, 1)], func(g *group) bool { return g.set == nil })
+	if head := w.log.Head(); head != nil && head.Completed == head.Sequence && head.Failure == nil && !setless && w.is(v1alpha1.ConditionReady) && w.tasksFinished() {
 		w.cluster.UID, w.cluster.Status, w.log = types.UID(w.db.newName()), v1alpha1.StatefulClusterStatus{}, nil
-		w.set.Edited = true
+		for _, g := range w.groups {
+			if g.set != nil {
+				g.set.Edited = true
+			}
+		}
 		w.restartOperator(w.operator.version, 0)
 	}
 }
 
 func (w *World) fault(e Event) {
-	switch s := &w.seats[e.N]; e.Kind {
+	switch s := w.seat(e.member(e.N)); e.Kind {
 	case Drain, DeletePod:
 		if s.pod != nil && (e.Kind == DeletePod || w.mayEvict(s)) {
 			// Deleting goes past the budget, which is all that protects data that has no volume.
 			w.promises.faulty = w.promises.faulty || (e.Kind == DeletePod && w.db.persistence == Ephemeral)
-			w.promises.removing(w)
-			w.promises.restarted[e.N] = false
+			w.promises.removing(w, s.group)
+			delete(w.promises.restarted, s.id)
 			w.terminate(s)
 		}
 	case KillOperator:
@@ -259,11 +279,21 @@ func (w *World) fault(e Event) {
 		}
 	case CutNode, KillNode:
 		w.loseNode(s, e.Kind == KillNode)
+	case AwaitMove:
+		for limit := w.db.now.Add(progressDeadline); w.db.now.Before(limit) && !slices.ContainsFunc(w.db.hosts, w.midMove); {
+			w.tick()
+		}
 	case Mend:
 		w.mend()
 	default:
 		panic("no such event: " + e.Kind)
 	}
+}
+
+// midMove reports whether a server is streaming slots, or has just sent a key and has another of that slot.
+func (w *World) midMove(h *host) bool {
+	s := h.server
+	return s != nil && (s.job != nil || s.sentKey.Equal(w.db.now) && s.data.keyCount()%2 == 1)
 }
 
 func (w *World) loseNode(s *seat, power bool) {

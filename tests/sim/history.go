@@ -15,8 +15,12 @@ import (
 // History is a cluster and what happens to it once it is up. The same history always runs the same way.
 type History struct {
 	// Seed decides the timing of Kubernetes and the servers, unless Steady has them never dawdle.
-	Seed        uint64
-	Steady      bool
+	Seed   uint64
+	Steady bool
+	// Shards is 0 for a primary with replicas.
+	Shards int32
+	// Streams is true where slots move in the background, and not key by key.
+	Streams     bool
 	Replicas    int32
 	Persistence Persistence
 	Events      []Event
@@ -29,23 +33,39 @@ var (
 		LiveEdit, LiveEdit, BadLiveEdit, Resize, Resize, Resize, Task, Task, Task, Task, Soak, Windows, FleetFull,
 	}
 	// live restarts no pod, unless a limit is too high for the nodes.
-	live   = []Kind{LiveEdit, LiveEdit, BadLiveEdit, Resize, Resize, Resize, Scale, Pause, Upgrade, KillOperator, StalePlan, KillServer, Soak, Windows}
-	faults = []Kind{Unreadable, Slow, KillServer, KillServer, KillServer, CutNode, CutNode, KillNode, Mend, Mend, Mend}
-	faulty = slices.Concat(planned, faults, faults, faults)
-	pauses = []int{0, 0, 1, 1, 2, 2, 3, 5, 9}
+	live     = []Kind{LiveEdit, LiveEdit, BadLiveEdit, Resize, Resize, Resize, Scale, Pause, Upgrade, KillOperator, StalePlan, KillServer, Soak, Windows}
+	faults   = []Kind{Unreadable, Slow, KillServer, KillServer, KillServer, CutNode, CutNode, KillNode, Mend, Mend, Mend}
+	faulty   = slices.Concat(planned, faults, faults, faults)
+	reshards = slices.Repeat([]Kind{Reshard}, 5)
+	pauses   = []int{0, 0, 1, 1, 2, 2, 3, 5, 9}
 )
 
 // Random returns the history of a seed. Many have no faults of the database, so that no loss in them can be excused.
+// One in eight is sharded, and takes about as long as the other seven.
 func Random(seed uint64) History {
 	random := rand.New(rand.NewPCG(seed, 0)) //nolint:gosec // a history must repeat
 	h := History{Seed: seed, Replicas: pick(random, []int32{1, 2, 2, 3, 3, 3, 4}), Persistence: pick(random, []Persistence{Journal, Journal, Snapshots, Ephemeral})}
 	kinds := pick(random, [][]Kind{planned, planned, faulty, faulty, live})
+	if seed%8 == 0 {
+		h.Shards, h.Replicas, kinds = pick(random, []int32{1, 2, 2, 3, 3, 3}), pick(random, []int32{1, 2, 2, 2, 2, 3}), slices.Concat(kinds, reshards)
+		h.Streams = random.IntN(2) == 0
+	}
+	shards := int(h.Shards)
 	for range 2 + random.IntN(9) {
 		e := Event{Kind: pick(random, kinds), N: random.IntN(int(h.Replicas)), Then: time.Duration(pick(random, pauses)) * time.Second}
-		if e.Kind == Scale || e.Kind == BadEdit || e.Kind == KillOperator || e.Kind == Resize {
+		if shards > 0 {
+			e.Group = fmt.Sprint(clusterName, "-", random.IntN(shards))
+		}
+		switch e.Kind {
+		case Scale, BadEdit, KillOperator, Resize:
 			e.N = random.IntN(maxMembers)
-		} else if e.Kind == Task {
+		case Task:
 			e.N = random.IntN(taskKinds * int(h.Replicas) / maxMembers)
+		case Reshard:
+			e.N = random.IntN(maxShards)
+			if shards = max(shards, e.N+1); e.Then > 0 {
+				h.Events, e = append(h.Events, Event{Kind: Reshard, N: e.N}), Event{Kind: AwaitMove}
+			}
 		}
 		h.Events = append(h.Events, e)
 	}
@@ -60,8 +80,15 @@ func (h History) Run() error { return h.run(nil) }
 // Trace tells what happens in the history.
 func (h History) Trace() string {
 	t := &trace{}
+	if h.Shards > 0 {
+		fmt.Fprintf(t, "%d shards of ", h.Shards)
+	}
 	fmt.Fprintf(t, "%d members, %s\n", h.Replicas, [...]string{"with a journal", "with snapshots", "ephemeral"}[h.Persistence])
+	if h.Streams {
+		fmt.Fprintln(t, "slots move in the background")
+	}
 	if err := h.run(t); err != nil {
+		t.flush()
 		fmt.Fprintf(t, "BROKEN %s\n", err)
 	}
 	return t.String()
@@ -69,7 +96,7 @@ func (h History) Trace() string {
 
 func (h History) run(t *trace) error {
 	w := newWorld(h)
-	w.expect("come up", w.ready)
+	w.expect("come up", func() bool { return w.ready() && (w.shards == nil || !slices.Contains(w.promises.versions[:], 0)) })
 	w.trace = t
 	for _, e := range h.Events {
 		if w.promises.broken == nil {
@@ -137,6 +164,7 @@ func (w *World) converge() {
 		w.expect("carry out the spec when asked again", w.ready)
 	}
 	w.expect("come to rest", func() bool { return w.ready() && len(w.observe().Actions) == 0 })
+	w.promises.ended(w)
 }
 
 func (w *World) stalledBy(reasons ...engine.Reason) bool {
@@ -149,10 +177,13 @@ func (w *World) ready() bool {
 		return false
 	}
 	spec := &w.cluster.Spec
-	for i := range spec.Replicas {
+	for i := range w.seats {
 		s := &w.seats[i]
+		if !s.wantedBy(spec) {
+			continue
+		}
 		has := s.server().config
-		if s.pod.runs.Image() != spec.Image || s.server().fenced != (spec.Replicas >= 3) || s.pod.limit != limitOf(spec) || s.pod.asked != s.pod.limit ||
+		if s.pod.runs.Image() != spec.Image || s.server().fenced != (spec.Replicas >= 3 && spec.Shards == 0) || s.pod.limit != limitOf(spec) || s.pod.asked != s.pod.limit ||
 			has.Settings[setting][0] != valueOf(spec, setting) || has.Settings[knob][0] != valueOf(spec, knob) || has.Stamp() != s.pod.runs.Content.Config.Stamp() {
 			return false
 		}
@@ -180,36 +211,54 @@ func (w *World) expect(what string, done func() bool) {
 type trace struct {
 	strings.Builder
 	summary string
+	// moved sums up the moves between two members that have followed each other since movedAt, and take one line.
+	moved   engine.Move
+	movedAt time.Time
 }
 
 func (t *trace) line(now time.Time, text string) {
+	t.flush()
 	fmt.Fprintf(t, "%4.0fs %s\n", now.Sub(epoch).Seconds(), text)
+}
+
+func (t *trace) flush() {
+	if moved := t.moved; moved.From != "" {
+		t.moved = engine.Move{}
+		t.line(t.movedAt, "    "+moved.String())
+	}
 }
 
 func (t *trace) event(now time.Time, e Event) { t.line(now, "* "+e.String()) }
 
 func (t *trace) op(now time.Time, op engine.Op, err error) {
-	if err != nil {
+	switch move, isMove := op.(engine.Move); {
+	case err != nil:
 		t.line(now, fmt.Sprintf("    %s: FAILED, %s", op, err))
-	} else {
+	case !isMove:
 		t.line(now, "    "+op.String())
+	case move.From == t.moved.From && move.To == t.moved.To:
+		t.moved.Slots = t.moved.Slots.Plus(move.Slots)
+	default:
+		t.flush()
+		t.moved, t.movedAt = move, now
 	}
 }
 
 func (t *trace) status(now time.Time, status *v1alpha1.StatefulClusterStatus) {
 	var holds []string
 	var ready string
+	var counting bool
 	for _, c := range status.Conditions {
 		if c.Status == "True" {
 			holds = append(holds, c.Type)
 		}
 		if c.Type == v1alpha1.ConditionReady {
 			if ready = c.Reason; c.Status != "True" {
-				ready += ": " + c.Message
+				ready, counting = ready+": "+c.Message, t.moved.From != "" && strings.Contains(c.Message, "slots")
 			}
 		}
 	}
-	if summary := fmt.Sprintf("  [%s] %s", strings.Join(holds, " "), ready); summary != t.summary {
+	if summary := fmt.Sprintf("  [%s] %s", strings.Join(holds, " "), ready); summary != t.summary && !counting {
 		t.summary = summary
 		t.line(now, summary)
 	}

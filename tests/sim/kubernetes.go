@@ -13,7 +13,9 @@ import (
 )
 
 const (
+	// maxMembers is for each group.
 	maxMembers = 5
+	maxShards  = 4
 	// unreadyAfter is how long a pod stays ready without its link.
 	unreadyAfter = 3 * time.Second
 	// nodeLostAfter is how long pods on a silent node stay ready.
@@ -22,11 +24,21 @@ const (
 	preStopFor = 4 * time.Second
 )
 
-// seat is one ordinal, on a node of its own.
+// group is one StatefulSet's place, which it may not have taken.
+type group struct {
+	name  string
+	index int
+	set   *statefulSet
+	seats []seat
+}
+
+// seat is one ordinal of a group, on a node of its own.
 type seat struct {
-	id    engine.ID
-	pod   *pod
-	claim *claim
+	id      engine.ID
+	group   *group
+	ordinal int
+	pod     *pod
+	claim   *claim
 	// downSince is when its node fell silent, or zero.
 	downSince time.Time
 	// misread is how the operator's reads of it fail, or Answered if they do not.
@@ -70,6 +82,18 @@ func (s *seat) server() *server {
 	return s.pod.host.server
 }
 
+// node returns nil unless the member has run in cluster mode.
+func (s *seat) node() *node {
+	switch {
+	case s.claim != nil:
+		return s.claim.disk.node
+	case s.pod != nil:
+		return s.pod.host.disk.node
+	default:
+		return nil
+	}
+}
+
 func (s *seat) record() *engine.Record {
 	switch {
 	case s.claim != nil:
@@ -82,25 +106,25 @@ func (s *seat) record() *engine.Record {
 }
 
 // stepStatefulSet is the StatefulSet controller, which may work for a while from a generation that is past.
-func (w *World) stepStatefulSet() {
-	if w.set == nil {
+func (w *World) stepStatefulSet(g *group) {
+	if g.set == nil {
 		return
 	}
-	if w.set.Deleting {
-		w.set = nil
+	if g.set.Deleting {
+		g.set = nil
 		return
 	}
-	if !w.set.Observed && w.chance(2, 3) {
-		w.set.Observed, w.set.observed = true, new(*w.set)
+	if !g.set.Observed && w.chance(2, 3) {
+		g.set.Observed, g.set.observed = true, new(*g.set)
 	}
-	seen := w.set.observed
+	seen := g.set.observed
 	if seen == nil {
 		return
 	}
-	for i := range w.seats {
-		switch s := &w.seats[i]; {
+	for i := range g.seats {
+		switch s := &g.seats[i]; {
 		case i >= seen.Replicas:
-			w.promises.restarted[i] = false // if it comes back, it is a new member
+			delete(w.promises.restarted, s.id) // if it comes back, it is a new member
 			w.terminate(s)
 		case s.pod == nil && (s.claim == nil || !s.claim.Deleting):
 			w.createPod(s, seen)
@@ -158,7 +182,7 @@ func (w *World) stepNode(s *seat) {
 			w.startContainer(s)
 		}
 	default:
-		if server := p.host.server; !server.loading && (server.primary || server.source != nil) && flawOf(p.runs) != neverReady {
+		if flawOf(p.runs) != neverReady && w.mode.probe(p.host) {
 			p.Ready, p.lastGood = true, now
 		}
 		p.Ready = p.Ready && now.Sub(p.lastGood) < unreadyAfter
@@ -187,15 +211,16 @@ func (w *World) startContainer(s *seat) {
 		return
 	}
 	p.Stuck, p.RunningSince = false, w.db.now
-	w.db.start(p.host, p.file.Content.Config, p.Lone && s == &w.seats[0])
+	w.mode.start(p.host, p.file.Content.Config, p.Lone && s.ordinal == 0)
 }
 
 func (w *World) endPod(s *seat) {
 	p := s.pod
 	if server := p.host.server; server != nil {
-		if server.primary && len(w.db.followers(p.host)) > 0 && w.db.now.Sub(p.deleted) < preStopFor {
+		if server.primary && (s.node() == nil || len(s.node().slots) > 0) && len(w.db.followers(p.host)) > 0 && w.db.now.Sub(p.deleted) < preStopFor {
 			return
 		}
+		w.promises.stopping(s)
 		w.db.stop(p.host)
 		if p.Ready, p.RunningSince = false, (time.Time{}); w.chance(1, 2) {
 			return
@@ -205,17 +230,18 @@ func (w *World) endPod(s *seat) {
 	w.db.hosts = slices.DeleteFunc(w.db.hosts, func(h *host) bool { return h.gone })
 }
 
-// mayEvict is the eviction API under a budget of one.
+// mayEvict is the eviction API under a budget of one for each group.
 func (w *World) mayEvict(s *seat) bool {
 	if s.pod.Terminating || !s.pod.Started {
 		return true
 	}
-	for i := range w.seats {
-		if other := &w.seats[i]; w.set != nil && i < w.set.Replicas && other != s && (other.pod == nil || !other.pod.Ready || other.pod.Terminating) {
+	g := s.group
+	for i := range g.seats {
+		if other := &g.seats[i]; g.set != nil && i < g.set.Replicas && other != s && (other.pod == nil || !other.pod.Ready || other.pod.Terminating) {
 			return false
 		}
 	}
-	return w.set != nil
+	return g.set != nil
 }
 
 func (w *World) editSpec(change func(*v1alpha1.StatefulClusterSpec)) {

@@ -16,6 +16,7 @@ import (
 	"holdfast.dev/holdfast/internal/plan"
 	"holdfast.dev/holdfast/internal/revision"
 	"holdfast.dev/holdfast/internal/topology/replicated"
+	"holdfast.dev/holdfast/internal/topology/sharded"
 )
 
 var (
@@ -54,8 +55,20 @@ type decisionKey struct {
 type pass struct {
 	plan.Plan
 	snapshot plan.Snapshot
-	seats    [maxMembers]seat
-	set      *statefulSet
+	seats    []seat
+	sets     [maxShards]*statefulSet
+}
+
+// seen returns a seat as it was.
+func (p *pass) seen(s *seat) *seat { return &p.seats[s.group.index*maxMembers+s.ordinal] }
+
+func (p *pass) member(s *seat) *plan.Member {
+	for _, g := range p.snapshot.Groups {
+		if g.Name == s.group.name && s.ordinal < len(g.Members) {
+			return &g.Members[s.ordinal]
+		}
+	}
+	return &plan.Member{ID: s.id}
 }
 
 func (w *World) restartOperator(version int, downFor time.Duration) {
@@ -92,10 +105,10 @@ func (w *World) observe() *pass {
 		cluster.Generation, cluster.Spec = w.staleCluster.Generation, w.staleCluster.Spec
 	}
 	o.readsStale = false
-	p := &pass{seats: w.seats, set: w.set, snapshot: plan.Snapshot{
+	p := &pass{seats: slices.Clone(w.seats), snapshot: plan.Snapshot{
 		Now: w.db.now, Operator: plan.Operator{Since: o.since}, Topology: replicated.Topology{}, Tuning: tuning{},
 		Cluster: cluster, Log: w.log, Routed: w.routed, HandoverFailed: o.handoverFailed, Rebuffs: o.rebuffs,
-		Groups: []plan.Group{{Name: cluster.Name, Members: make([]plan.Member, maxMembers)}}, Fleet: plan.Fleet{Slots: 1, Own: o.stake},
+		Fleet: plan.Fleet{Slots: 1, Own: o.stake},
 	}}
 	s := &p.snapshot
 	s.Operator.Version, s.Freeze = strconv.Itoa(o.version), w.freeze(cluster)
@@ -110,18 +123,40 @@ func (w *World) observe() *pass {
 			s.Tasks = append(s.Tasks, new(*task))
 		}
 	}
-	if w.set != nil {
-		s.Groups[0].Set = new(w.set.Set)
+	if w.shards != nil {
+		s.Topology = sharded.Topology{}
 	}
 	if head := w.log.Head(); head != nil && flawOf(&head.Revision) == refused {
 		s.Refusal = &plan.Problem{Message: "violates PodSecurity", Lasting: true}
 	}
-	for i := range w.seats {
-		s.Groups[0].Members[i] = w.member(&w.seats[i])
+	for _, g := range w.groups {
+		if p.sets[g.index] = g.set; g.set != nil || g.size() > 0 {
+			s.Groups = append(s.Groups, w.observeGroup(g))
+		}
 	}
 	p.Plan = plan.Next(s)
 	o.stake = p.Stake
 	return p
+}
+
+// size counts the seats up to the highest that has a pod or a claim.
+func (g *group) size() int {
+	size := len(g.seats)
+	for size > 0 && g.seats[size-1].pod == nil && g.seats[size-1].claim == nil {
+		size--
+	}
+	return size
+}
+
+func (w *World) observeGroup(g *group) plan.Group {
+	seen := plan.Group{Name: g.name, Members: make([]plan.Member, g.size())}
+	if g.set != nil {
+		seen.Set = new(g.set.Set)
+	}
+	for i := range seen.Members {
+		seen.Members[i] = w.member(&g.seats[i])
+	}
+	return seen
 }
 
 func (w *World) member(s *seat) plan.Member {
@@ -135,7 +170,7 @@ func (w *World) member(s *seat) plan.Member {
 	m.Pod = new(s.pod.Pod)
 	asked := corev1.ResourceList{corev1.ResourceMemory: *resource.NewQuantity(s.pod.asked, resource.DecimalSI)}
 	m.Pod.Resources = corev1.ResourceRequirements{Limits: asked, Requests: asked}
-	if m.Server = w.db.observe(s.pod.host); s.misread != engine.Answered && m.Server.Contact == engine.Answered {
+	if m.Server = w.mode.observe(s.pod.host); s.misread != engine.Answered && m.Server.Contact == engine.Answered {
 		m.Server = engine.Server{Contact: s.misread, Error: "i/o timeout"}
 	}
 	if m.Server.Contact != engine.Answered && m.Pod.RunningSince.IsZero() {
@@ -153,8 +188,10 @@ func (w *World) freeze(cluster *v1alpha1.StatefulCluster) revision.Input {
 	if len(w.log) > 0 {
 		return in
 	}
-	if w.set != nil {
-		in.Running = append(in.Running, *w.set.template)
+	for _, g := range w.groups {
+		if g.set != nil {
+			in.Running = append(in.Running, *g.set.template)
+		}
 	}
 	for _, s := range w.seats {
 		if s.pod != nil && !s.pod.Terminating {
@@ -204,14 +241,21 @@ func (w *World) reportTasks(p *pass) {
 	}
 }
 
-func (w *World) do(p *pass, op engine.Op) error {
+// survive is asked before each write.
+func (w *World) survive() error {
 	if w.operator.writesLeft == 0 {
 		w.promises.killed(w)
 		w.restartOperator(w.operator.version, time.Duration(1+w.random.IntN(8))*time.Second)
 		return errKilled
 	}
 	w.operator.writesLeft--
+	return nil
+}
 
+func (w *World) do(p *pass, op engine.Op) error {
+	if err := w.survive(); err != nil {
+		return err
+	}
 	switch op := op.(type) {
 	case plan.Append:
 		if w.log.Head() != p.snapshot.Log.Head() {
@@ -222,29 +266,30 @@ func (w *World) do(p *pass, op engine.Op) error {
 	case plan.Trim:
 		w.log = slices.DeleteFunc(slices.Clone(w.log), func(e *revision.Entry) bool { return e.Sequence == op.Sequence })
 	case plan.ApplySet:
-		return w.applySet(p, op.Shape)
+		return w.group(op.Group).applySet(p, op.Shape)
 	case plan.OrphanSet:
-		if w.set != p.set {
+		g := w.group(op.Group)
+		if g.set != p.sets[g.index] {
 			return errConflict
 		}
-		w.set.Deleting = true
+		g.set.Deleting = true
 	case engine.Route:
-		w.promises.promoting(w, &w.seats[w.ordinal(op.To)])
+		w.promises.promoting(w, w.seat(op.To))
 		w.routed = op.To
 	case engine.Note, plan.Mark, plan.Evict, plan.Delete, plan.NoteImage, plan.ResizePod, plan.ResizeClaim, plan.Discard:
 		return w.doToMember(p, op)
 	default:
 		if promote, is := op.(engine.Promote); is {
-			w.promises.promoting(w, &w.seats[w.ordinal(promote.Member)])
+			w.promises.promoting(w, w.seat(promote.Member))
 		}
-		err := w.db.do(op, func(id engine.ID) *host {
-			if i := w.ordinal(id); i >= 0 && p.seats[i].pod != nil {
-				return p.seats[i].pod.host
+		err := w.mode.do(op, func(id engine.ID) *host {
+			if s := w.seat(id); s != nil && p.seen(s).pod != nil {
+				return p.seen(s).pod.host
 			}
 			return nil
 		})
 		if configure, is := op.(engine.Configure); is && errors.Is(err, engine.ErrRefused) {
-			w.operator.rebuffs[p.seats[w.ordinal(configure.Member)].pod.UID] = plan.Rebuff{
+			w.operator.rebuffs[p.seen(w.seat(configure.Member)).pod.UID] = plan.Rebuff{
 				Revision: p.snapshot.Log.Head().Revision.ID, Message: err.Error(), Final: true,
 			}
 		}
@@ -253,24 +298,23 @@ func (w *World) do(p *pass, op engine.Op) error {
 	return nil
 }
 
-func (w *World) applySet(p *pass, shape plan.Shape) error {
-	if w.set != p.set {
+func (g *group) applySet(p *pass, shape plan.Shape) error {
+	if g.set != p.sets[g.index] {
 		return errConflict
 	}
 	next := &statefulSet{Set: plan.Set{Shape: shape}, template: p.snapshot.Log.Find(shape.Revision)}
-	if w.set != nil {
-		next.observed = w.set.observed
+	if g.set != nil {
+		next.observed = g.set.observed
 	}
-	w.set = next
+	g.set = next
 	return nil
 }
 
 func (w *World) doToMember(p *pass, op engine.Op) error {
 	// on fails, as a precondition would, if the member's pod or claim is no longer the one that was seen.
 	on := func(id engine.ID, change func(s *seat, seen *plan.Member) error) error {
-		i := w.ordinal(id)
-		if s := &w.seats[i]; s.pod == p.seats[i].pod && s.claim == p.seats[i].claim {
-			return change(s, &p.snapshot.Groups[0].Members[i])
+		if s := w.seat(id); s.pod == p.seen(s).pod && s.claim == p.seen(s).claim {
+			return change(s, p.member(s))
 		}
 		return errConflict
 	}

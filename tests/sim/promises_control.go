@@ -41,10 +41,9 @@ func (p *promises) changing(w *World, pass *pass, s *seat) {
 	if completed := w.log.Completed(); s.pod.Ready && completed != nil && s.pod.runs.ID == completed.Revision.ID {
 		p.onTime(w, pass, s)
 	}
-	for i := range w.log.Head().Spec.Replicas {
-		other := w.seats[i].pod
-		if s == w.primary() && s.pod.Ready && s.pod.asked == s.pod.runs.MemoryLimit() && !p.faulty && other != nil && other != s.pod && !revision.SameSpecs(other.runs, target) {
-			p.breaks(w, "the primary %s was changed before %s", s.id, w.seats[i].id)
+	for _, o := range s.group.seats[:w.log.Head().Spec.Replicas] {
+		if other := o.pod; s == w.primary(s.group) && s.pod.Ready && s.pod.asked == s.pod.runs.MemoryLimit() && !p.faulty && other != nil && other != s.pod && !revision.SameSpecs(other.runs, target) {
+			p.breaks(w, "the primary %s was changed before %s", s.id, o.id)
 		}
 	}
 }
@@ -64,8 +63,8 @@ func (p *promises) onTime(w *World, pass *pass, s *seat) {
 	if canary := pass.Status.Canary; canary.Passed && w.db.now.Sub(canary.HealthySince.Time) >= soakTime {
 		return
 	}
-	for i := range head.Spec.Replicas {
-		if other := w.seats[i].pod; other != nil && other != s.pod && other.runs.ID == head.Revision.ID {
+	for i := range w.seats {
+		if other := w.seats[i].pod; w.seats[i].wantedBy(&head.Spec) && other != nil && other != s.pod && other.runs.ID == head.Revision.ID {
 			p.breaks(w, "%s was changed while %s soaked", s.id, w.seats[i].id)
 		}
 	}
@@ -90,7 +89,8 @@ func (p *promises) starting(w *World, entry *revision.Entry) {
 	if slices.Contains(p.started, name) {
 		p.breaks(w, "%s was started twice", name)
 	}
-	p.started, p.restarted = append(p.started, name), [maxMembers]bool{}
+	p.started = append(p.started, name)
+	clear(p.restarted)
 	i := slices.IndexFunc(w.tasks, func(t *v1alpha1.StatefulTask) bool { return t.Name == name })
 	for _, earlier := range w.tasks[:i] {
 		if !plan.Finished(&earlier.Status) && (earlier.Spec.Action != v1alpha1.Restart || w.tasks[i].Spec.Action != v1alpha1.Restart) {
@@ -119,7 +119,7 @@ func (p *promises) finishing(w *World, pass *pass, t *v1alpha1.StatefulTask) {
 	record := pass.snapshot.Log.Head().Tasks[0]
 	for i := range pass.seats {
 		switch s, named := &pass.seats[i], string(pass.seats[i].id) == t.Spec.Member; {
-		case t.Spec.Action == v1alpha1.Switchover && named && pass.snapshot.Routed != s.id:
+		case t.Spec.Action == v1alpha1.Switchover && named && (!pass.member(s).Server.Primary || w.shards == nil && pass.snapshot.Routed != s.id):
 			p.breaks(w, "a switchover succeeded, and %s is not the primary", s.id)
 		case t.Spec.Action == v1alpha1.Replace && named && (s.pod.UID == record.Data || s.claim != nil && s.claim.UID == record.Data):
 			p.breaks(w, "a Replace succeeded, and %s has its old data", s.id)

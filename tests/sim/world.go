@@ -6,6 +6,7 @@ package sim
 
 import (
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"time"
 
@@ -19,7 +20,10 @@ import (
 	"holdfast.dev/holdfast/internal/revision"
 )
 
-const progressDeadline = 20 * time.Second
+const (
+	clusterName      = "db"
+	progressDeadline = 20 * time.Second
+)
 
 // World is one cluster and all around it.
 type World struct {
@@ -30,14 +34,18 @@ type World struct {
 	cluster, staleCluster v1alpha1.StatefulCluster
 	requests              revision.Requests
 	log                   revision.Log
-	set                   *statefulSet
-	seats                 [maxMembers]seat
-	routed                engine.ID
-	tasks                 []*v1alpha1.StatefulTask
+	groups                []*group
+	// seats are those of every group.
+	seats  []seat
+	routed engine.ID
+	tasks  []*v1alpha1.StatefulTask
 	// fleetFull is true while other clusters want every slot.
 	fleetFull bool
 
-	db database
+	db   database
+	mode mode
+	// shards is the mode of a sharded cluster, or nil.
+	shards *clusterMode
 	// client is the host that the one writer is connected to.
 	client   *host
 	operator operator
@@ -47,11 +55,12 @@ type World struct {
 
 func newWorld(h History) *World {
 	w := &World{random: rand.New(rand.NewPCG(h.Seed, 1)), steady: h.Steady} //nolint:gosec // a history must repeat
+	w.promises.restarted = map[engine.ID]bool{}
 	w.db = database{persistence: h.Persistence, now: epoch, onFullSync: func(from, to *host) { w.promises.copying(w, from, to) }}
 	w.cluster = v1alpha1.StatefulCluster{
-		ObjectMeta: metav1.ObjectMeta{Name: "db", UID: "first", Generation: 1},
+		ObjectMeta: metav1.ObjectMeta{Name: clusterName, UID: "first", Generation: 1},
 		Spec: v1alpha1.StatefulClusterSpec{
-			Image: "001", Replicas: h.Replicas, Storage: v1alpha1.Storage{Size: "1Gi"},
+			Image: "001", Shards: h.Shards, Replicas: h.Replicas, Storage: v1alpha1.Storage{Size: "1Gi"},
 			Config:    map[string]apiextensionsv1.JSON{setting: {Raw: []byte("001")}, knob: {Raw: []byte("001")}},
 			Resources: memoryLimit(firstLimit),
 			Rollout:   v1alpha1.Rollout{ProgressDeadline: v1alpha1.Duration(progressDeadline.String())},
@@ -60,8 +69,22 @@ func newWorld(h History) *World {
 	if h.Persistence == Ephemeral {
 		w.cluster.Spec.Storage = v1alpha1.Storage{Ephemeral: true}
 	}
-	for i := range w.seats {
-		w.seats[i] = seat{id: plan.MemberID(w.cluster.Name, i), misread: engine.Answered}
+	most := w.cluster.Spec
+	if w.mode = &w.db; h.Shards > 0 {
+		w.shards = &clusterMode{
+			database: &w.db, streams: h.Streams, prompt: func() bool { return w.chance(15, 16) }, proceed: w.survive,
+			onTakeOver: func(h *host) { w.promises.takingOver(w, w.seat(h.id)) },
+			onMigrate:  func(k key, from, to *host) { w.promises.migrated(w, k, from, to) },
+		}
+		w.mode, most.Shards = w.shards, maxShards
+	}
+	w.seats = make([]seat, 0, maxMembers*max(most.Shards, 1))
+	for _, name := range most.Groups(w.cluster.Name) {
+		g := &group{name: name, index: len(w.groups)}
+		for i := range maxMembers {
+			w.seats = append(w.seats, seat{id: plan.MemberID(name, i), group: g, ordinal: i, misread: engine.Answered})
+		}
+		g.seats, w.groups = w.seats[len(w.seats)-maxMembers:], append(w.groups, g)
 	}
 	w.restartOperator(1, 0)
 	return w
@@ -75,29 +98,45 @@ var epoch = time.Date(2027, time.January, 1, 0, 0, 0, 0, time.UTC)
 
 func (w *World) chance(in, of int) bool { return w.steady || w.random.IntN(of) < in }
 
-func (w *World) ordinal(id engine.ID) int {
+// seat returns nil for a name that no member has.
+func (w *World) seat(id engine.ID) *seat {
 	for i := range w.seats {
 		if w.seats[i].id == id {
-			return i
+			return &w.seats[i]
 		}
 	}
-	return -1
+	return nil
+}
+
+func (w *World) group(name string) *group {
+	return w.groups[slices.IndexFunc(w.groups, func(g *group) bool { return g.name == name })]
+}
+
+// wantedBy reports whether a spec asks for the member.
+func (s *seat) wantedBy(spec *v1alpha1.StatefulClusterSpec) bool {
+	return s.group.index < int(max(spec.Shards, 1)) && s.ordinal < int(spec.Replicas)
 }
 
 // tick lets a second pass.
 func (w *World) tick() {
 	w.db.now = w.db.now.Add(time.Second)
-	w.stepStatefulSet()
+	for _, g := range w.groups {
+		w.stepStatefulSet(g)
+	}
 	for i := range w.seats {
 		s := &w.seats[i]
 		if s.server() != nil && w.chance(7, 8) {
-			w.db.step(s.pod.host)
+			w.mode.step(s.pod.host)
 		}
 		w.stepNode(s)
 	}
 	w.promises.afterFaults(w)
 	w.promises.sized(w)
-	w.stepClients()
+	if w.shards == nil {
+		w.stepClients()
+	} else {
+		w.stepClusterClients()
+	}
 	w.stepOperator()
 }
 
@@ -115,8 +154,24 @@ func (w *World) stepClients() {
 			return
 		}
 		w.client = nil
-		if i := w.ordinal(w.routed); i >= 0 && w.seats[i].pod != nil && w.seats[i].pod.Ready {
-			w.client = w.seats[i].pod.host
+		if s := w.seat(w.routed); s != nil && s.pod != nil && s.pod.Ready {
+			w.client = s.pod.host
+		}
+	}
+}
+
+// stepClusterClients has the writer begin at any member. It writes the first key of each slot all the time, and the other only once.
+func (w *World) stepClusterClients() {
+	if len(w.db.hosts) == 0 {
+		return
+	}
+	first := pick(w.random, w.db.hosts)
+	for k := range keyCount {
+		if h := w.shards.locate(first, k); h != nil {
+			if w.promises.reading(w, k, h); k%2 == 0 || h.server.data.version(k) == 0 {
+				w.shards.put(h, k, int32(w.db.now.Sub(epoch)/time.Second)) //nolint:gosec // a history is short
+				w.promises.wrote(w, k, h)
+			}
 		}
 	}
 }
@@ -130,33 +185,68 @@ func (w *World) condition(kind string) metav1.Condition {
 
 func (w *World) is(kind string) bool { return w.condition(kind).Status == metav1.ConditionTrue }
 
-// primary returns the seat that takes the writer's writes, or nil.
-func (w *World) primary() *seat {
-	if i := w.ordinal(w.routed); i >= 0 && !w.seats[i].down() && w.seats[i].server() != nil && w.seats[i].server().primary {
-		return &w.seats[i]
+// primary returns the seat that takes the writer's writes in a group, or nil.
+func (w *World) primary(g *group) *seat {
+	s := w.seat(w.routed)
+	if w.shards != nil {
+		s = g.owner()
 	}
-	return nil
+	if s == nil || s.down() || s.server() == nil || !s.server().primary || s.server().parked {
+		return nil
+	}
+	return s
+}
+
+// owner returns the member of a shard whose claim to slots is the newest, be it running or not.
+func (g *group) owner() (owner *seat) {
+	for i := range g.seats {
+		if n := g.seats[i].node(); n != nil && len(n.slots) > 0 && (owner == nil || n.epoch > owner.node().epoch) {
+			owner = &g.seats[i]
+		}
+	}
+	return owner
 }
 
 // whole reports whether the members that the spec asks for, and no others, are up and in step. It does not go by status.
 func (w *World) whole() bool {
-	primary := w.primary()
-	for i := range w.seats {
-		s := &w.seats[i]
-		if i >= int(w.cluster.Spec.Replicas) {
-			if s.pod != nil {
+	for _, g := range w.groups {
+		primary := w.primary(g)
+		for i := range g.seats {
+			s := &g.seats[i]
+			if !s.wantedBy(&w.cluster.Spec) {
+				if s.pod != nil {
+					return false
+				}
+			} else if primary == nil || s.server() == nil || s.down() || !s.pod.Ready || s.pod.Terminating || (s != primary && s.server().source != primary.server()) {
 				return false
 			}
-		} else if primary == nil || s.server() == nil || s.down() || !s.pod.Ready || s.pod.Terminating || (s != primary && s.server().source != primary.server()) {
-			return false
 		}
 	}
-	return true
+	return w.shards == nil || w.settled()
+}
+
+// settled reports whether the slots are served, evenly spread and at rest, and each member knows that and every node, and no others.
+func (w *World) settled() bool {
+	var served engine.Slots
+	spec := &w.cluster.Spec
+	for _, g := range w.groups[:spec.Shards] {
+		slots := g.owner().node().slots
+		if over := slots.Count() - engine.SlotCount/int(spec.Shards); over < 0 || over > 1 {
+			return false
+		}
+		served = served.Plus(slots)
+	}
+	return served.Count() == engine.SlotCount && !slices.ContainsFunc(w.db.hosts, func(h *host) bool {
+		n := h.disk.node
+		return !w.shards.serving(h) || len(n.sending)+len(n.receiving) > 0 || len(n.peers) != spec.Members() || slices.ContainsFunc(n.peers, func(p *peer) bool {
+			return p.at.gone || p.id != p.at.disk.node.id || !slices.Equal(p.slots, p.at.disk.node.slots)
+		})
+	})
 }
 
 // runUntil lets time pass until done, and reports whether that came in time.
 func (w *World) runUntil(done func() bool) bool {
-	const patience = 10 * progressDeadline
+	const patience = 20 * progressDeadline
 	for limit := w.db.now.Add(patience); w.db.now.Before(limit) && w.promises.broken == nil; {
 		if w.tick(); w.operator.pending == nil && w.db.now.After(w.operator.downUntil) && done() {
 			return true
