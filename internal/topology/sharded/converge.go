@@ -118,6 +118,8 @@ func (c *cluster) replicate(m *member) engine.Op {
 		return nil
 	case len(self.Slots) > 0:
 		return nil // gossip has a deposed primary follow its successor, and any other slots are moved first
+	case self.Follows == "" && self.Epoch == c.nodes[primary.node].Epoch:
+		return nil // one of them is about to raise it; a replica keeps its own, and would tie if it took over unelected
 	case primary.Lone:
 		return nil // it could restart empty and not be parked
 	default:

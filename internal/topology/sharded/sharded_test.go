@@ -85,6 +85,13 @@ func restart(keys int64, members ...*engine.Member) {
 	}
 }
 
+// renew makes a member an empty primary that the others have met.
+func (c *cluster) renew(m *engine.Member, epoch int64) {
+	restart(0, m)
+	m.Server.Primary = true
+	c.agree(m.Record.Node, func(n *engine.Node) { n.Follows, n.Epoch = "", epoch })
+}
+
 func (c *cluster) dropShard() { c.c0.Surplus, c.c1.Surplus = true, true }
 
 func ops(actions ...engine.Action) (ops []string) {
@@ -158,6 +165,8 @@ func TestWhatIsDoneNext(t *testing.T) {
 			lose(engine.Down, c.a1)
 			c.a0.Server.Journaled, c.a1.Record.Standing = false, engine.Behind
 		}, nothing},
+		"a new member follows its shard's primary":        {func(c *cluster) { c.renew(c.c1, 0) }, "have c1 replicate c0"},
+		"nothing while it has the same epoch as that":     {func(c *cluster) { c.renew(c.c1, 3) }, nothing},
 		"a primary whose pod is being deleted hands over": {func(c *cluster) { c.b0.Terminating = true }, "hand over from b0 to b1"},
 	} {
 		t.Run(name, func(t *testing.T) {
