@@ -41,6 +41,9 @@ func (s Secrets) Sources() []Source {
 
 // SourceOf returns the source of one of Keys.
 func (s Secrets) SourceOf(key string) (Source, bool) {
+	if key == "" {
+		return Source{}, false // as it is for every member of a sound cluster, at each pass
+	}
 	for _, source := range s.Sources() {
 		if slices.Contains(source.Keys, key) {
 			return source, true

@@ -2,7 +2,6 @@ package sharded
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 
 	"holdfast.dev/holdfast/internal/engine"
@@ -19,7 +18,7 @@ func (Topology) Converge(v engine.View) []engine.Action {
 		}
 	}
 	actions = append(actions, c.assign()...)
-	for _, m := range c.heard() {
+	for _, m := range c.heard {
 		for _, op := range append([]engine.Op{c.meet(m), c.replicate(m), c.unparkReplica(m)}, c.forget(m)...) {
 			if op != nil {
 				actions = append(actions, engine.Action{Ops: []engine.Op{op}})
@@ -135,17 +134,12 @@ func (c *cluster) unparkReplica(m *member) engine.Op {
 	return nil
 }
 
-// ghosts returns the nodes that some member knows of, and that no member is.
-func (c *cluster) ghosts() []engine.NodeID {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(c.nodes)), func(id engine.NodeID) bool { return c.byNode[id] != nil })
-}
-
 // forget drops the ghosts that have no slots, and those whose slots have no copy left.
 func (c *cluster) forget(m *member) (ops []engine.Op) {
 	if find(c.members, func(o *member) bool { return o.node == "" && o.Volume }) != nil {
 		return nil // any of them may be that member
 	}
-	for _, ghost := range c.ghosts() {
+	for _, ghost := range c.ghosts {
 		_, known := m.Server.Gossip.Nodes[ghost]
 		if known && m.joined() && c.nodes[m.node].Follows != ghost && (len(c.owned[ghost]) == 0 || c.lost(ghost)) {
 			ops = append(ops, engine.Forget{Member: m.ID, Node: ghost})

@@ -45,7 +45,7 @@ func (c *cluster) unhealthy(m *member) *engine.Wait {
 	case m != primary && (!m.InSyncWith(primary.Member) || m.parked()):
 		return engine.Waitf(engine.WaitReplicaInSync, "%s is not in sync with %s", m.ID, primary.ID)
 	}
-	if stranger := find(c.voters(), func(voter *member) bool { return !voter.knows(m) || !m.knows(voter) }); stranger != nil {
+	if stranger := find(c.voters, func(voter *member) bool { return !voter.knows(m) || !m.knows(voter) }); stranger != nil {
 		return engine.Waitf(Gossip, "%s and %s are not in touch over the cluster bus", m.ID, stranger.ID)
 	}
 	if !m.Server.Gossip.Serving {
@@ -92,8 +92,8 @@ func (c *cluster) unfinished() *engine.Wait {
 		_, wait := c.nextMove()
 		return cmp.Or(wait, engine.Waitf(Slots, "%d slots have yet to reach their shards", max(misplaced, 1)))
 	}
-	if ghosts := c.ghosts(); len(ghosts) > 0 {
-		return engine.Waitf(Gossip, "the node %.8s is gone, and has yet to be forgotten", ghosts[0])
+	if len(c.ghosts) > 0 {
+		return engine.Waitf(Gossip, "the node %.8s is gone, and has yet to be forgotten", c.ghosts[0])
 	}
 	if m := c.dissenter(); m != nil {
 		return engine.Waitf(Gossip, "%s has yet to learn of every member and slot", m.ID)
@@ -103,7 +103,7 @@ func (c *cluster) unfinished() *engine.Wait {
 
 // dissenter returns a member whose gossip is not up to date.
 func (c *cluster) dissenter() *member {
-	heard := filter(c.heard(), func(m *member) bool { return !m.shard.emptied() })
+	heard := filter(c.heard, func(m *member) bool { return !m.shard.emptied() })
 	return find(heard, func(m *member) bool {
 		return slices.ContainsFunc(heard, func(other *member) bool { return !c.agrees(m, other) })
 	})

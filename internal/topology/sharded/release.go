@@ -49,7 +49,7 @@ func (Topology) Release(v engine.View, id engine.ID, why engine.Departure, heirs
 // stillNeeded keeps a shard until the members that stay are seen to have every slot.
 func (c *cluster) stillNeeded(s *shard) *engine.Wait {
 	held := 0
-	for _, m := range c.voters() {
+	for _, m := range c.voters {
 		if m.shard != s {
 			held += c.owned[m.node].Count()
 		}

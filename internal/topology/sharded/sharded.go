@@ -8,7 +8,6 @@ package sharded
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"holdfast.dev/holdfast/internal/engine"
@@ -33,12 +32,16 @@ const (
 type cluster struct {
 	members []*member
 	shards  []*shard
+	// heard are the members whose gossip is known, and voters the primaries among them that have slots.
+	heard, voters []*member
 	// nodes holds the best word on each node: its own, or else the newest that others have.
 	nodes  map[engine.NodeID]engine.Node
 	byNode map[engine.NodeID]*member
 	// owned holds the slots of each node that has any, and free is the rest.
 	owned map[engine.NodeID]engine.Slots
 	free  engine.Slots
+	// ghosts are the nodes that some member knows of, and that no member is.
+	ghosts []engine.NodeID
 }
 
 type member struct {
@@ -76,7 +79,9 @@ func clusterOf(v engine.View) *cluster {
 			c.byNode[m.node] = m
 		}
 	}
+	c.heard = filter(c.members, func(m *member) bool { return m.heard })
 	c.gather()
+	c.voters = filter(c.heard, func(m *member) bool { return len(c.owned[m.node]) > 0 })
 	for _, s := range c.shards {
 		c.findPrimary(s)
 	}
@@ -85,23 +90,35 @@ func clusterOf(v engine.View) *cluster {
 
 // gather settles who has each slot, as the servers will once they have all heard from each other.
 func (c *cluster) gather() {
-	for _, m := range c.heard() {
+	for _, m := range c.heard {
 		for id, node := range m.Server.Gossip.Nodes {
+			if itself := c.byNode[id]; itself != nil && itself.heard && itself != m {
+				continue
+			}
 			known, found := c.nodes[id]
-			newer := !found || cmp.Or(cmp.Compare(node.Epoch, known.Epoch), cmp.Compare(node.Slots.Count(), known.Slots.Count())) > 0
-			if itself := c.byNode[id]; itself == m || newer && (itself == nil || !itself.heard) {
+			if !found || cmp.Or(cmp.Compare(node.Epoch, known.Epoch), cmp.Compare(node.Slots.Count(), known.Slots.Count())) > 0 {
 				c.nodes[id] = node
 			}
 		}
 	}
-	c.free = engine.AllSlots()
-	for _, id := range slices.SortedFunc(maps.Keys(c.nodes), func(a, b engine.NodeID) int {
+	var claimants []engine.NodeID
+	for id, node := range c.nodes {
+		if len(node.Slots) > 0 {
+			claimants = append(claimants, id)
+		}
+		if c.byNode[id] == nil {
+			c.ghosts = append(c.ghosts, id)
+		}
+	}
+	slices.Sort(c.ghosts)
+	slices.SortFunc(claimants, func(a, b engine.NodeID) int {
 		return cmp.Or(cmp.Compare(c.nodes[b].Epoch, c.nodes[a].Epoch), cmp.Compare(a, b))
-	}) {
-		if claim := c.nodes[id].Slots; len(claim) > 0 {
-			if won := claim.Minus(claim.Minus(c.free)); len(won) > 0 {
-				c.owned[id], c.free = won, c.free.Minus(won)
-			}
+	})
+	c.free = engine.AllSlots()
+	for _, id := range claimants {
+		claim := c.nodes[id].Slots
+		if won := claim.Minus(claim.Minus(c.free)); len(won) > 0 {
+			c.owned[id], c.free = won, c.free.Minus(won)
 		}
 	}
 }
@@ -140,16 +157,7 @@ func (m *member) knows(other *member) bool {
 	return m == other || found && seen.At == other.ID && !seen.Suspect && seen.Follows == other.Server.Gossip.Nodes[other.node].Follows
 }
 
-func (c *cluster) heard() []*member {
-	return filter(c.members, func(m *member) bool { return m.heard })
-}
-
-// voters returns the primaries that have slots and answer.
-func (c *cluster) voters() []*member {
-	return filter(c.members, func(m *member) bool { return m.heard && len(c.owned[m.node]) > 0 })
-}
-
-func (c *cluster) hasMajority() bool { return 2*len(c.voters()) > len(c.owned) }
+func (c *cluster) hasMajority() bool { return 2*len(c.voters) > len(c.owned) }
 
 func find(members []*member, match func(*member) bool) *member {
 	if i := slices.IndexFunc(members, match); i >= 0 {

@@ -67,7 +67,7 @@ func (c *cluster) inTransit() bool {
 // finishTransits sees a move through, whoever began it. It goes to the shard, whose primary may have changed since.
 // None is ever called off, as some of its keys have arrived.
 func (c *cluster) finishTransits() []engine.Action {
-	for _, m := range filter(c.heard(), (*member).serves) {
+	for _, m := range filter(c.heard, (*member).serves) {
 		var from, to *member
 		var slots engine.Slots
 		for _, transit := range m.Server.Gossip.Transits {
@@ -143,7 +143,7 @@ func (c *cluster) nextMove() (*engine.Move, *engine.Wait) {
 
 // rival returns another primary with the same epoch. One of the two is about to raise it.
 func (c *cluster) rival(m *member) *member {
-	return find(c.heard(), func(o *member) bool {
+	return find(c.heard, func(o *member) bool {
 		return o != m && o.Server.Primary && c.nodes[o.node].Epoch == c.nodes[m.node].Epoch
 	})
 }
