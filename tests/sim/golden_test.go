@@ -15,6 +15,13 @@ var update = flag.Bool("update", false, "rewrite the golden traces")
 // A change of behaviour shows in these traces, where a reviewer can read it.
 func TestGoldenTraces(t *testing.T) {
 	const s = time.Second
+	histories := map[string]History{
+		"shards-roll":                 {Shards: 3, Replicas: 2, Events: []Event{{Kind: Edit}}},
+		"shards-edit-that-cannot-run": {Shards: 3, Replicas: 2, Events: []Event{{Kind: Drain, Group: "db-0", Then: 9 * s}, {Kind: BadEdit, N: 0}}},
+		"shard-leaves-and-sender-crashes": {Shards: 3, Replicas: 2, Events: []Event{
+			{Kind: Reshard, N: 1}, {Kind: AwaitMove}, {Kind: KillServer, Group: "db-2"}, {Kind: KillOperator, N: 4},
+		}},
+	}
 	for name, events := range map[string][]Event{
 		"upgrade-then-restart":           {{Kind: Upgrade, Then: 3 * s}, {Kind: Scale, N: 3, Then: 6 * s}, {Kind: Restart}},
 		"edit-that-cannot-run":           {{Kind: BadEdit, N: 0}},
@@ -28,9 +35,13 @@ func TestGoldenTraces(t *testing.T) {
 		"primary-drained":                {{Kind: Drain, N: 0}},
 		"shrunk-while-stopped":           {{Kind: Drain, N: 0, Then: 9 * s}, {Kind: Stop, Then: 6 * s}, {Kind: Scale, N: 0, Then: s}},
 	} {
+		histories[name] = History{Replicas: 3, Events: events}
+	}
+	for name, h := range histories {
 		t.Run(name, func(t *testing.T) {
 			g, path := NewWithT(t), filepath.Join("testdata", name+".txt")
-			trace := History{Steady: true, Replicas: 3, Events: events}.Trace()
+			h.Steady = true
+			trace := h.Trace()
 			if *update {
 				g.Expect(os.WriteFile(path, []byte(trace), 0o600)).To(Succeed())
 			}
