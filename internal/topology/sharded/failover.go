@@ -23,6 +23,8 @@ func (c *cluster) restorePrimaries() (actions []engine.Action) {
 		case heir == nil:
 		case heir == s.primary:
 			actions = append(actions, engine.Action{Ops: []engine.Op{engine.Unpark{Member: heir.ID, Process: heir.Server.Process}}})
+		case heir.Server.Gossip.Nodes[s.owner].Epoch < c.nodes[s.owner].Epoch:
+			// It would take an epoch that the old primary's beats, and lose the slots and its keys to that. Gossip will tell it.
 		case !electing:
 			electing = true
 			unelected := !c.hasMajority() || heir.Server.Silence >= lostAfter
