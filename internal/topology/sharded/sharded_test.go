@@ -165,12 +165,16 @@ func TestWhatIsDoneNext(t *testing.T) {
 			lose(engine.Down, c.a1)
 			c.a0.Server.Journaled, c.a1.Record.Standing = false, engine.Behind
 		}, nothing},
-		"a new member follows its shard's primary":    {func(c *cluster) { c.renew(c.c1, 0) }, "have c1 replicate c0"},
-		"nothing while it has the same epoch as that": {func(c *cluster) { c.renew(c.c1, 3) }, nothing},
+		"a new member follows its shard's primary":           {func(c *cluster) { c.renew(c.c1, 0) }, "have c1 replicate c0"},
+		"nothing while a new member has its primary's epoch": {func(c *cluster) { c.renew(c.c1, 3) }, nothing},
 		"nothing until the heir has heard of its lost primary's last epoch": {func(c *cluster) {
 			lose(engine.Down, c.a0)
 			unlink(time.Minute, c.a1)
 			rumour(c.b0, "a0", func(n *engine.Node) { n.Epoch = 4 })
+		}, nothing},
+		"nothing while a new member has yet to hear of its primary's slots": {func(c *cluster) {
+			c.renew(c.c1, 0)
+			rumour(c.c1, "c0", func(n *engine.Node) { n.Slots = nil })
 		}, nothing},
 		"a primary whose pod is being deleted hands over": {func(c *cluster) { c.b0.Terminating = true }, "hand over from b0 to b1"},
 	} {
