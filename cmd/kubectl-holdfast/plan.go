@@ -242,6 +242,9 @@ func printPlan(out printer, item planItem) {
 	if item.Waits != "" {
 		out.say(yellow, "  It would wait: %s", item.Waits)
 	}
+	if item.Ignored != "" {
+		out.say(yellow, "  %s", item.Ignored)
+	}
 	section := func(title string, changes []string) {
 		if len(changes) > 0 {
 			out.say(plain, "  %s:", title)

@@ -23,6 +23,8 @@ type Forecast struct {
 	Steps []Step   `json:"steps,omitempty"`
 	// Waits is why pods will not be changed at once.
 	Waits string `json:"waits,omitempty"`
+	// Ignored is why a request in it does nothing.
+	Ignored string `json:"ignored,omitempty"`
 }
 
 // Step is what happens to one member.
@@ -56,7 +58,7 @@ func Predict(snapshot *Snapshot) Forecast {
 		s.Decision = revision.Decide(s.Freeze)
 		p = newPlanner(s)
 	}
-	forecast := Forecast{Revision: p.head.Revision.ID, Held: changesOf(s.Decision.Held), Steps: p.steps()}
+	forecast := Forecast{Revision: p.head.Revision.ID, Held: changesOf(s.Decision.Held), Steps: p.steps(), Ignored: s.Decision.Ignored}
 	if before != nil {
 		forecast.Changes = revision.Describe(before.Revision.Content, p.head.Revision.Content)
 		forecast.Released = slices.DeleteFunc(slices.Clone(changesOf(snapshot.Decision.Held)), func(held string) bool {

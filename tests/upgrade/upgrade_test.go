@@ -105,6 +105,8 @@ type trial struct {
 	restarts harness.Restarts
 }
 
+func (t *trial) groups() int { return int(max(t.Get().Spec.Shards, 1)) }
+
 func (g *gate) startTrials() (trials []*trial) {
 	for _, c := range g.clusters {
 		trials = append(trials, &trial{c, c.Watch(), c.StartWriter(), c.Status().Revision, harness.Restarts{}})
@@ -125,7 +127,7 @@ func (g *gate) moveAtRest(to harness.Bundle) {
 	}
 }
 
-// moveMidRollout changes operator while one pod is new, one is on its way out, and any other is old.
+// moveMidRollout changes operator while one pod of each group is new, one is on its way out, and any other is old.
 // A finalizer keeps the rollout at that point for as long as the move takes.
 func (g *gate) moveMidRollout(to harness.Bundle) {
 	const hold, release = `["holdfast.dev/upgrade-gate"]`, `null`
@@ -150,11 +152,13 @@ func (g *gate) moveMidRollout(to harness.Bundle) {
 			t.RequestRestart()
 		}
 		for _, t := range trials {
-			Eventually(t.history.Deleted).Should(HaveLen(1))
-			finalizers(t.history.Deleted()[0], release)
+			Eventually(t.history.Deleted).Should(HaveLen(t.groups()))
+			for _, pod := range t.history.Deleted() {
+				finalizers(pod, release)
+			}
 		}
 		for _, t := range trials {
-			Eventually(t.history.Deleted).Should(HaveLen(2))
+			Eventually(t.history.Deleted).Should(HaveLen(2 * t.groups()))
 			t.revision = t.Status().Revision
 		}
 		g.operator.Upgrade(to)
@@ -171,7 +175,7 @@ func (t *trial) finish() {
 	t.AwaitReady()
 	Expect(t.history.Restarts()).To(Equal(t.restarts), "pods of %s restarted unasked", t.Name)
 	Expect(t.Status().Revision).To(Equal(t.revision), "the revision of %s changed unasked", t.Name)
-	Expect(t.history.MostDown()).To(BeNumerically("<=", 1), "members of %s down at once", t.Name)
+	Expect(t.history.MostDown()).To(BeNumerically("<=", t.groups()), "members of %s down at once", t.Name)
 	writes := t.writer.Stop()
 	Expect(writes).To(And(HaveField("Failed", 0), HaveField("Lost", 0)), "writes to %s: %s; last error: %s", t.Name, writes, writes.LastError)
 	fmt.Printf("  %s: %d restarts asked for, 0 unasked; writes: %s\n", t.Name, len(t.restarts), writes)

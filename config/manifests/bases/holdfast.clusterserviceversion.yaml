@@ -31,7 +31,7 @@ spec:
     name: Holdfast
   keywords: [database, valkey, redis, dragonfly, cache, failover, rolling restart]
   description: |
-    Holdfast runs Valkey, Redis and Dragonfly, as one primary with replicas, and makes one promise:
+    Holdfast runs Valkey, Redis and Dragonfly, as one primary with replicas or, the first two, with shards. It makes one promise:
     **no pod restarts unless you asked for it, and a restart that you asked for loses nothing.**
 
     ### Upgrades that restart nothing
