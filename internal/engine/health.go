@@ -18,8 +18,8 @@ const (
 // HandedOver is the reason of the event for a handover.
 const HandedOver Reason = "HandedOver"
 
-// maxHeirLag is how many bytes a replica may trail by and still be handed the role. Writes pause while it catches up.
-const maxHeirLag = 4 << 20
+// MaxHeirLag is how many bytes a replica may trail by and still be handed the role. Writes pause while it catches up.
+const MaxHeirLag = 4 << 20
 
 // Unsteady says why a member's server cannot be given orders, or returns nil.
 func (m *Member) Unsteady() *Wait {
@@ -41,5 +41,5 @@ func (m *Member) InSyncWith(primary *Member) bool {
 
 // MayInherit reports whether a replica is fit to be handed its primary's role.
 func (m *Member) MayInherit(primary *Member) bool {
-	return m.InSyncWith(primary) && m.Ready && !m.Terminating && (m.Volume || !primary.Volume) && primary.Server.Offset-m.Server.Offset <= maxHeirLag
+	return m.InSyncWith(primary) && m.Ready && !m.Terminating && (m.Volume || !primary.Volume) && primary.Server.Offset-m.Server.Offset <= MaxHeirLag
 }

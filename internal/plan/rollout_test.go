@@ -10,7 +10,6 @@ import (
 	"holdfast.dev/holdfast/internal/engine"
 	"holdfast.dev/holdfast/internal/plan"
 	"holdfast.dev/holdfast/internal/revision"
-	"holdfast.dev/holdfast/internal/topology/replicated"
 )
 
 const overdue = 11 * time.Minute
@@ -65,7 +64,7 @@ func TestWhichPodGoesNext(t *testing.T) {
 			f.Members[2].Pod.Ready = false
 		}, nil, map[int]engine.Reason{1: plan.WaitOthersHealthy, 2: plan.WaitReadiness}},
 		"none while a member cannot be read": {func(f *fixture) { f.Members[2].Server = engine.Server{Contact: engine.Silent} },
-			nil, map[int]engine.Reason{1: plan.WaitOthersHealthy, 2: replicated.Server}},
+			nil, map[int]engine.Reason{1: plan.WaitOthersHealthy, 2: engine.WaitServer}},
 		"none while roles are settling": {func(f *fixture) { f.Members[1].Server.Fenced = false }, []string{"fence db-1"}, map[int]engine.Reason{2: plan.WaitRoles}},
 		"none while a Secret cannot be read": {func(f *fixture) { f.Secrets = map[string]plan.Problem{"db-auth": {Message: "timed out"}} },
 			nil, map[int]engine.Reason{2: plan.WaitSecret}},
@@ -94,7 +93,7 @@ func TestWhichPodGoesNext(t *testing.T) {
 		"not one that is loading": {func(f *fixture) {
 			f.unlink(2)
 			f.Members[2].Server.Loading = true
-		}, nil, map[int]engine.Reason{2: replicated.DataLoaded}},
+		}, nil, map[int]engine.Reason{2: engine.WaitDataLoaded}},
 		"none for a revision whose pods are the same": {func(f *fixture) { f.Log.Head().Revision.Content = f.Log[0].Revision.Content }, []string{
 			`mark db-0 as role "Primary", revision new`, `mark db-1 as role "Replica", revision new`, `mark db-2 as role "Replica", revision new`,
 		}, nil},

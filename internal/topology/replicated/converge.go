@@ -76,7 +76,7 @@ func (g group) lead(m engine.Member) engine.Op {
 // follow returns the op that points m at primary, or nil if none is called for.
 func (g group) follow(m engine.Member, primary engine.ID) engine.Op {
 	switch {
-	case m.ID == primary, m.Server.Upstream == primary, unsteady(m) != nil:
+	case m.ID == primary, m.Server.Upstream == primary, m.Unsteady() != nil:
 		return nil
 	case m.Server.Primary:
 		// A second primary goes whatever else is true.
@@ -127,7 +127,7 @@ func behind(record engine.Record) engine.Record {
 // The fence goes up once the group has formed, and stays up whatever happens to its members.
 func (g group) fence(m engine.Member) engine.Op {
 	switch wanted := g.Size >= fencedSize; {
-	case m.Server.Fenced == wanted || m.Server.CannotFence || unsteady(m) != nil:
+	case m.Server.Fenced == wanted || m.Server.CannotFence || m.Unsteady() != nil:
 		return nil
 	case !wanted || (g.unhealthy(m) == nil && g.formed()):
 		return engine.Fence{Member: m.ID, On: wanted}

@@ -25,24 +25,24 @@ func (g group) elect() (engine.Member, *engine.Wait) {
 	}
 	candidates := g.filter(eligible)
 	if len(candidates) == 0 {
-		return engine.Member{}, engine.Waitf(Server, "no member is running")
+		return engine.Member{}, engine.Waitf(engine.WaitServer, "no member is running")
 	}
 	best := slices.MaxFunc(candidates, func(a, b engine.Member) int {
 		return cmp.Or(g.rank(a).compare(g.rank(b)), compareBools(running(a), running(b)),
 			compareBools(a.Record.Standing != engine.Left, b.Record.Standing != engine.Left), cmp.Compare(a.Server.Keys, b.Server.Keys))
 	})
 	if absent := g.first(func(m engine.Member) bool { return !eligible(m) && g.mayBeAhead(m, best) }); absent.ID != "" {
-		return engine.Member{}, engine.Waitf(NewestData, "%s may hold newer data than any member that is up", absent.ID)
+		return engine.Member{}, engine.Waitf(engine.WaitNewestData, "%s may hold newer data than any member that is up", absent.ID)
 	}
 	return best, nil
 }
 
-func eligible(m engine.Member) bool { return unsteady(m) == nil && !m.Terminating }
+func eligible(m engine.Member) bool { return m.Unsteady() == nil && !m.Terminating }
 
 // primaryMayLive demands a second opinion: that the operator cannot see a primary does not make it dead.
 func (g group) primaryMayLive() *engine.Wait {
 	if witness := g.first(g.hearsUnseenPrimary); witness.ID != "" {
-		return engine.Waitf(Primary, "the primary does not answer, but %s still hears from it", witness.ID)
+		return engine.Waitf(engine.WaitPrimary, "the primary does not answer, but %s still hears from it", witness.ID)
 	}
 	for _, m := range g.Members {
 		witnesses := g.filter(func(w engine.Member) bool { return w.Server.Upstream == m.ID && w.Server.Streamed })
@@ -52,7 +52,7 @@ func (g group) primaryMayLive() *engine.Wait {
 		doubted := slices.ContainsFunc(witnesses, func(w engine.Member) bool { return w.Server.Silence < lostAfter }) ||
 			(len(witnesses) == 0 && m.Ready)
 		if m.Server.Contact == engine.Silent || (m.Server.Contact == engine.Unreachable && doubted) {
-			return engine.Waitf(Primary, "%s does not answer, and may still be the primary: %s", m.ID, m.Server.Error)
+			return engine.Waitf(engine.WaitPrimary, "%s does not answer, and may still be the primary: %s", m.ID, m.Server.Error)
 		}
 	}
 	return nil

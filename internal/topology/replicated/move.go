@@ -85,7 +85,7 @@ func (mv move) converge() []engine.Action {
 
 // unchecked returns a member whose volume may hold data of the group's own.
 func (mv move) unchecked() engine.Member {
-	return mv.first(func(m engine.Member) bool { return !mv.begun() && m.Volume && unsteady(m) != nil })
+	return mv.first(func(m engine.Member) bool { return !mv.begun() && m.Volume && m.Unsteady() != nil })
 }
 
 // chooseRelay keeps the relay unless it is lost or going, or another is better placed to go on.
@@ -145,7 +145,7 @@ func (mv move) barrier(m engine.Member) *engine.Wait {
 		held = max(held, other.Server.Keys)
 	}
 	away := mv.first(func(o engine.Member) bool {
-		return o.Record.Standing == engine.Copied && o.Volume && unsteady(o) != nil
+		return o.Record.Standing == engine.Copied && o.Volume && o.Unsteady() != nil
 	})
 	switch {
 	case origin.Lasting:
@@ -153,7 +153,7 @@ func (mv move) barrier(m engine.Member) *engine.Wait {
 	case !mv.reads(m):
 		return engine.Waitf(OriginUnusable, "spec.replicaOf: %s: %s", origin.Name, origin.Unreadable[m.ID])
 	case held == 0 && away.ID != "" && away.ID != m.ID:
-		return engine.Waitf(NewestData, "%s holds the only copy, and comes up before another is made", away.ID)
+		return engine.Waitf(engine.WaitNewestData, "%s holds the only copy, and comes up before another is made", away.ID)
 	case held == 0:
 		return nil // there is nothing to lose, and a pod may reach what the operator cannot
 	case origin.Error != "":
@@ -190,18 +190,18 @@ func (mv move) fed(m engine.Member) bool {
 
 // unhealthy says why a member has no whole and current copy.
 func (mv move) unhealthy(m engine.Member) *engine.Wait {
-	switch wait := unsteady(m); {
+	switch wait := m.Unsteady(); {
 	case wait != nil:
 		return wait
 	case mv.Origin == nil:
 		_, wait := mv.heir()
-		return cmp.Or(wait, engine.Waitf(Primary, "a primary is being promoted"))
+		return cmp.Or(wait, engine.Waitf(engine.WaitPrimary, "a primary is being promoted"))
 	}
 	switch wait := mv.relayWait(); {
 	case wait != nil:
 		return wait
 	case m.ID != mv.relay.ID && !mv.fed(m):
-		return engine.Waitf(ReplicaInSync, "%s is not in sync with %s", m.ID, mv.relay.ID)
+		return engine.Waitf(engine.WaitReplicaInSync, "%s is not in sync with %s", m.ID, mv.relay.ID)
 	default:
 		return nil
 	}
@@ -211,19 +211,19 @@ func (mv move) unhealthy(m engine.Member) *engine.Wait {
 func (mv move) relayWait() *engine.Wait {
 	switch relay, origin, unchecked := mv.relay, mv.Origin, mv.unchecked(); {
 	case unchecked.ID != "":
-		return engine.Waitf(Server, "%s has to show that its volume is empty before anything is copied", unchecked.ID)
+		return engine.Waitf(engine.WaitServer, "%s has to show that its volume is empty before anything is copied", unchecked.ID)
 	case relay.ID == "":
-		return engine.Waitf(Server, "no member follows %s yet", origin.Name)
-	case unsteady(relay) != nil:
-		return unsteady(relay)
-	case tapped(relay) && origin.Error == "" && origin.Offset-relay.Server.Offset > maxHeirLag:
-		return engine.Waitf(CatchingUp, "%s is more than %d MiB behind %s", relay.ID, maxHeirLag>>20, origin.Name)
+		return engine.Waitf(engine.WaitServer, "no member follows %s yet", origin.Name)
+	case relay.Unsteady() != nil:
+		return relay.Unsteady()
+	case tapped(relay) && origin.Error == "" && origin.Offset-relay.Server.Offset > engine.MaxHeirLag:
+		return engine.Waitf(CatchingUp, "%s is more than %d MiB behind %s", relay.ID, engine.MaxHeirLag>>20, origin.Name)
 	case tapped(relay):
 		return nil
 	case mv.barrier(relay) != nil:
 		return mv.barrier(relay)
 	case relay.Server.Transfer > 0:
-		return engine.Waitf(DataLoaded, "%s is copying the data of %s", relay.ID, origin.Name)
+		return engine.Waitf(engine.WaitDataLoaded, "%s is copying the data of %s", relay.ID, origin.Name)
 	case origin.Error != "":
 		return engine.Waitf(OriginLink, "%s: %s", origin.Name, origin.Error)
 	default:
@@ -272,7 +272,7 @@ func (mv move) heir() (engine.Member, *engine.Wait) {
 	})
 	switch {
 	case away.ID != "":
-		return engine.Member{}, engine.Waitf(NewestData, "%s may hold a newer copy than any member that is up", away.ID)
+		return engine.Member{}, engine.Waitf(engine.WaitNewestData, "%s may hold a newer copy than any member that is up", away.ID)
 	case best.ID == "":
 		return engine.Member{}, engine.Waitf(CopyIncomplete, "spec.replicaOf was removed while no member had a whole copy, so none is promoted. "+
 			"Put it back, or delete the cluster and its volumes to start empty")
@@ -292,7 +292,7 @@ func (mv move) assess() engine.Health {
 	}
 	if mv.Origin == nil {
 		_, wait := mv.heir()
-		health.Unavailable = cmp.Or(wait, engine.Waitf(Primary, "a primary is being promoted"))
+		health.Unavailable = cmp.Or(wait, engine.Waitf(engine.WaitPrimary, "a primary is being promoted"))
 	} else if health.Unavailable = mv.relayWait(); health.Unavailable == nil {
 		health.Unavailable = mv.following()
 	}
@@ -319,8 +319,8 @@ func (mv move) release(m engine.Member, why engine.Departure, heirs []engine.ID)
 	switch {
 	case why == engine.Leave && m.Record.Standing != engine.Copied && m.Server.Contact == engine.Down:
 		return nil, nil
-	case unsteady(m) != nil && (why == engine.Restart || m.ID == mv.relay.ID):
-		return nil, unsteady(m)
+	case m.Unsteady() != nil && (why == engine.Restart || m.ID == mv.relay.ID):
+		return nil, m.Unsteady()
 	case answered(m) && m.Server.Keys == 0 && !m.Server.Linked, len(mv.Members) == 1 && m.Volume:
 		return nil, nil
 	case len(mv.Members) == 1:
@@ -338,13 +338,13 @@ func (mv move) release(m engine.Member, why engine.Departure, heirs []engine.ID)
 		return slices.Contains(heirs, h.ID) && eligible(h) && mv.unhealthy(h) == nil
 	})
 	if heir.ID == "" {
-		return nil, engine.Waitf(ReplicaInSync, "no replica is close enough behind %s to take over", m.ID)
+		return nil, engine.Waitf(engine.WaitReplicaInSync, "no replica is close enough behind %s to take over", m.ID)
 	}
 	if wait := mv.barrier(heir); wait != nil {
 		return nil, wait
 	}
 	return &engine.Action{
-		Reason: HandedOver, Message: fmt.Sprintf("%s follows %s in place of %s", heir.ID, mv.Origin.Name, m.ID),
+		Reason: engine.HandedOver, Message: fmt.Sprintf("%s follows %s in place of %s", heir.ID, mv.Origin.Name, m.ID),
 		Ops: []engine.Op{engine.Route{To: heir.ID}, engine.OpenTap{Member: heir.ID}},
 	}, nil
 }

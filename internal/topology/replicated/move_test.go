@@ -58,11 +58,11 @@ func TestWhatAMoveDoes(t *testing.T) {
 		stalled bool
 	}{
 		"nothing at rest":        {given: func(*group) {}, status: healthy},
-		"it first picks a relay": {given: (*group).anew, ops: []string{"route writes to a"}, status: replicated.Server},
+		"it first picks a relay": {given: (*group).anew, ops: []string{"route writes to a"}, status: engine.WaitServer},
 		"it notes a member before that copies anything": {given: func(g *group) { g.anew(); g.Routed = "a" },
 			ops:    []string{"note a as Copying in epoch 0", openA, "note b as Copying in epoch 0", "note c as Copying in epoch 0"},
 			status: replicated.OriginLink},
-		"it copies nothing until every volume is known to be empty": {given: func(g *group) { g.anew(); lose(engine.Down, g.c) }, status: replicated.Server},
+		"it copies nothing until every volume is known to be empty": {given: func(g *group) { g.anew(); lose(engine.Down, g.c) }, status: engine.WaitServer},
 		"it makes a first copy though the operator cannot reach the origin": {given: func(g *group) { g.enlist(); g.Origin.Error = "timeout" },
 			ops: []string{openA}, status: replicated.OriginLink},
 		"it latches the link once that is up, and only then has the others follow": {given: func(g *group) {
@@ -75,7 +75,7 @@ func TestWhatAMoveDoes(t *testing.T) {
 		}, status: replicated.CatchingUp},
 		"it notes a replica that has lost the relay": {given: func(g *group) { unlink(0, g.c) }, ops: []string{"note c as Copying in epoch 0"}, status: healthy},
 		"it makes a lost link again":                 {given: func(g *group) { unlink(0, g.a) }, ops: []string{openA}, status: replicated.OriginLink},
-		"it leaves a transfer alone":                 {given: func(g *group) { unlink(0, g.a); g.a.Server.Transfer = 1 }, status: replicated.DataLoaded},
+		"it leaves a transfer alone":                 {given: func(g *group) { unlink(0, g.a); g.a.Server.Transfer = 1 }, status: engine.WaitDataLoaded},
 		"it keeps the link latched while the origin is down": {given: func(g *group) { unlink(0, g.a); g.Origin.Error = "connection refused" },
 			status: replicated.OriginLink},
 		"it keeps the copy from an origin that is back empty": {given: (*group).emptyOrigin, status: replicated.OriginEmptied, stalled: true},
@@ -104,16 +104,16 @@ func TestWhatAMoveDoes(t *testing.T) {
 			ops: []string{"route writes to b"}, status: replicated.OriginLink},
 		"a replica takes over from a relay that is being deleted": {given: func(g *group) { g.a.Terminating = true },
 			ops: []string{"route writes to b"}, status: healthy},
-		"a relay that only the operator cannot reach stays": {given: func(g *group) { lose(engine.Unreachable, g.a) }, status: replicated.Server},
+		"a relay that only the operator cannot reach stays": {given: func(g *group) { lose(engine.Unreachable, g.a) }, status: engine.WaitServer},
 		"it makes no copy while the only one is away": {given: func(g *group) { restart(0, g.a, g.b); lose(engine.Down, g.c) },
-			status: replicated.NewestData},
+			status: engine.WaitNewestData},
 
 		"removing the origin promotes the relay": {given: func(g *group) { g.Origin, g.a.Server.Tap = nil, engine.StaleTap },
-			ops: promoteA, status: replicated.Primary},
-		"also when the origin is gone": {given: func(g *group) { g.Origin = nil; unlink(time.Hour, g.a) }, ops: promoteA, status: replicated.Primary},
+			ops: promoteA, status: engine.WaitPrimary},
+		"also when the origin is gone": {given: func(g *group) { g.Origin = nil; unlink(time.Hour, g.a) }, ops: promoteA, status: engine.WaitPrimary},
 		"or a replica, when the relay is back empty": {given: func(g *group) { g.Origin = nil; restart(0, g.a); unlink(0, g.b, g.c) },
-			ops: []string{"note b as Leading in epoch 1", "promote b", "route writes to b", "have a follow b", "have c follow b"}, status: replicated.Primary},
-		"but nobody while the relay may be ahead": {given: func(g *group) { g.Origin = nil; lose(engine.Unreachable, g.a) }, status: replicated.NewestData},
+			ops: []string{"note b as Leading in epoch 1", "promote b", "route writes to b", "have a follow b", "have c follow b"}, status: engine.WaitPrimary},
+		"but nobody while the relay may be ahead": {given: func(g *group) { g.Origin = nil; lose(engine.Unreachable, g.a) }, status: engine.WaitNewestData},
 		"and never half a copy": {given: func(g *group) {
 			g.enlist()
 			g.Origin, g.a.Server.Tap, g.a.Server.Keys = nil, engine.StaleTap, 5
@@ -122,7 +122,7 @@ func TestWhatAMoveDoes(t *testing.T) {
 			status: replicated.CopyIncomplete, stalled: true},
 		"a promotion that was noted goes through, though the origin is named again": {given: func(g *group) {
 			g.a.Record = engine.Record{Epoch: 1, Standing: engine.Leading}
-		}, ops: []string{"note a as Leading in epoch 2", "promote a"}, status: replicated.Primary, stalled: true},
+		}, ops: []string{"note a as Leading in epoch 2", "promote a"}, status: engine.WaitPrimary, stalled: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			expect, g := NewWithT(t).Expect, following()
@@ -175,7 +175,7 @@ func TestWhoMayGoInAMove(t *testing.T) {
 		"a replica": {func(*group) {}, "c", goes},
 		"the relay only once another has its link":  {func(*group) {}, "a", handsOver},
 		"not while its heir could not make a link":  {func(g *group) { g.Origin.Error = "timeout" }, "a", replicated.OriginLink},
-		"not a copy while another member has none":  {func(g *group) { unlink(0, g.b) }, "c", replicated.ReplicaInSync},
+		"not a copy while another member has none":  {func(g *group) { unlink(0, g.b) }, "c", engine.WaitReplicaInSync},
 		"not a copy that the origin cannot replace": {(*group).emptyOrigin, "c", replicated.OriginEmptied},
 		"any member that holds nothing":             {(*group).enlist, "a", goes},
 		"a lone member with a volume":               {func(g *group) { alone(g); g.emptyOrigin() }, "a", goes},

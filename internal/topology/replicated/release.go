@@ -8,9 +8,6 @@ import (
 	"holdfast.dev/holdfast/internal/engine"
 )
 
-// maxHeirLag is how many bytes a replica may trail by and still be handed the role. Writes pause while it catches up.
-const maxHeirLag = 4 << 20
-
 // Release implements engine.Topology.
 func (Topology) Release(v engine.View, id engine.ID, why engine.Departure, heirs []engine.ID) (*engine.Action, *engine.Wait) {
 	g := groupOf(v)
@@ -23,11 +20,11 @@ func (Topology) Release(v engine.View, id engine.ID, why engine.Departure, heirs
 			return nil, nil // it never joined
 		}
 		needed = g.staying()
-	} else if wait := unsteady(m); wait != nil || len(g.Members) == 1 {
+	} else if wait := m.Unsteady(); wait != nil || len(g.Members) == 1 {
 		return nil, wait
 	}
 	if g.primary.ID == "" || g.leader.ID != g.primary.ID {
-		return nil, engine.Waitf(Primary, "there is no primary")
+		return nil, engine.Waitf(engine.WaitPrimary, "there is no primary")
 	}
 	// A replica that holds no current copy can go whatever state the others are in.
 	if id == g.primary.ID || slices.Contains(g.primary.Server.Followers, id) {
@@ -46,17 +43,15 @@ func (Topology) Release(v engine.View, id engine.ID, why engine.Departure, heirs
 // handOver moves the primary's role to whichever of heirs is furthest ahead.
 func (g group) handOver(heirs []engine.Member) (*engine.Action, *engine.Wait) {
 	from := g.primary
-	heirs = slices.DeleteFunc(slices.Clone(heirs), func(m engine.Member) bool {
-		return !g.inSync(m) || !m.Ready || m.Terminating || (from.Volume && !m.Volume) || from.Server.Offset-m.Server.Offset > maxHeirLag
-	})
+	heirs = slices.DeleteFunc(slices.Clone(heirs), func(m engine.Member) bool { return !m.MayInherit(&from) })
 	if len(heirs) == 0 {
-		return nil, engine.Waitf(ReplicaInSync, "no replica is close enough behind %s to take over", from.ID)
+		return nil, engine.Waitf(engine.WaitReplicaInSync, "no replica is close enough behind %s to take over", from.ID)
 	}
 	to := slices.MaxFunc(heirs, func(a, b engine.Member) int { return cmp.Compare(a.Server.Offset, b.Server.Offset) })
 	// The epoch is noted afterwards: a handover leaves one line of writes, so there is nothing to rank.
 	ops := []engine.Op{engine.Route{To: to.ID}, engine.Handover{From: from.ID, To: to.ID}, g.lead(to)}
 	return &engine.Action{
-		Reason: HandedOver, Message: fmt.Sprintf("%s handed the primary's role to %s", from.ID, to.ID),
+		Reason: engine.HandedOver, Message: fmt.Sprintf("%s handed the primary's role to %s", from.ID, to.ID),
 		Ops: append(ops, g.followers(to.ID, from.ID)...),
 	}, nil
 }

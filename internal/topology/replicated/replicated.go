@@ -16,22 +16,13 @@ import (
 // Topology implements engine.Topology.
 type Topology struct{}
 
-// What a member or a group can be waiting for.
-const (
-	Server        engine.Reason = "Server"
-	DataLoaded    engine.Reason = "DataLoaded"
-	Primary       engine.Reason = "Primary"
-	ReplicaInSync engine.Reason = "ReplicaInSync"
-	NewestData    engine.Reason = "NewestData"
-	Disk          engine.Reason = "Disk"
-	Routing       engine.Reason = "Routing"
-)
+// Routing is what a group can be waiting for, besides what engine names.
+const Routing engine.Reason = "Routing"
 
 // Reasons of the events that this topology causes.
 const (
-	Elected    engine.Reason = "PrimaryElected"
-	HandedOver engine.Reason = "HandedOver"
-	Demoted    engine.Reason = "Demoted"
+	Elected engine.Reason = "PrimaryElected"
+	Demoted engine.Reason = "Demoted"
 )
 
 // group is a view, with what follows from its records.
@@ -94,11 +85,7 @@ func (g group) filter(match func(engine.Member) bool) []engine.Member {
 // staying returns the members that are not on their way out.
 func (g group) staying() []engine.Member { return g.Members[:min(g.Size, len(g.Members))] }
 
-// inSync takes the word of both ends: either alone can show a link that is not there.
-func (g group) inSync(m engine.Member) bool {
-	return g.primary.ID != "" && m.Server.Upstream == g.primary.ID && m.Server.Linked && m.Server.Silence < engine.FenceAfter &&
-		m.Server.History == g.primary.Server.History && slices.Contains(g.primary.Server.Followers, m.ID)
-}
+func (g group) inSync(m engine.Member) bool { return m.InSyncWith(&g.primary) }
 
 func answered(m engine.Member) bool { return m.Server.Contact == engine.Answered }
 
@@ -128,28 +115,16 @@ func (g group) role(m engine.Member) v1alpha1.Role {
 }
 
 func (g group) unhealthy(m engine.Member) *engine.Wait {
-	switch wait := unsteady(m); {
+	switch wait := m.Unsteady(); {
 	case wait != nil:
 		return wait
 	case g.primary.ID == "":
-		return engine.Waitf(Primary, "%s has no primary", m.ID)
+		return engine.Waitf(engine.WaitPrimary, "%s has no primary", m.ID)
 	case m.Server.Upstream == g.primary.ID && !m.Server.Streamed && m.Server.Release != g.primary.Server.Release:
 		// A server that cannot read the format tries again for ever, and says so in its log alone.
-		return engine.Waitf(ReplicaInSync, "%s, a %s, has yet to load a snapshot from %s, a %s", m.ID, m.Server.Release, g.primary.ID, g.primary.Server.Release)
+		return engine.Waitf(engine.WaitReplicaInSync, "%s, a %s, has yet to load a snapshot from %s, a %s", m.ID, m.Server.Release, g.primary.ID, g.primary.Server.Release)
 	case m.ID != g.primary.ID && !g.inSync(m):
-		return engine.Waitf(ReplicaInSync, "%s is not in sync with %s", m.ID, g.primary.ID)
-	default:
-		return nil
-	}
-}
-
-// unsteady says why a server cannot be given orders.
-func unsteady(m engine.Member) *engine.Wait {
-	switch {
-	case !answered(m):
-		return engine.Waitf(Server, "%s does not answer: %s", m.ID, cmp.Or(m.Server.Error, "it is not running"))
-	case m.Server.Loading:
-		return engine.Waitf(DataLoaded, "%s is loading its data", m.ID)
+		return engine.Waitf(engine.WaitReplicaInSync, "%s is not in sync with %s", m.ID, g.primary.ID)
 	default:
 		return nil
 	}
@@ -161,13 +136,13 @@ func (g group) unavailable() *engine.Wait {
 		if _, wait := g.elect(); wait != nil {
 			return wait
 		}
-		return engine.Waitf(Primary, "a primary is being promoted")
+		return engine.Waitf(engine.WaitPrimary, "a primary is being promoted")
 	case p.Server.Loading:
-		return unsteady(p)
+		return p.Unsteady()
 	case p.Server.DiskError != "":
-		return engine.Waitf(Disk, "%s refuses writes: %s", p.ID, p.Server.DiskError)
+		return engine.Waitf(engine.WaitDisk, "%s refuses writes: %s", p.ID, p.Server.DiskError)
 	case p.Server.Isolated:
-		return engine.Waitf(ReplicaInSync, "%s refuses writes until a replica is in touch", p.ID)
+		return engine.Waitf(engine.WaitReplicaInSync, "%s refuses writes until a replica is in touch", p.ID)
 	case g.Routed != p.ID || !p.Ready:
 		return engine.Waitf(Routing, "the Service does not lead to %s yet", p.ID)
 	default:

@@ -260,12 +260,12 @@ func TestWhoMayGo(t *testing.T) {
 		"a replica":                         {func(*group) {}, "c", goes},
 		"a primary only after a handover":   {func(*group) {}, "a", handsOver},
 		"a lone primary":                    {func(g *group) { g.Members, g.Size = g.Members[:1], 1 }, "a", goes},
-		"not a member that cannot be read":  {func(g *group) { lose(engine.Unreachable, g.c) }, "c", replicated.Server},
-		"not a member that is loading":      {func(g *group) { g.c.Server.Loading = true }, "c", replicated.DataLoaded},
-		"not a replica with no primary":     {func(g *group) { lose(engine.Silent, g.a) }, "c", replicated.Primary},
-		"not the last replica in sync":      {func(g *group) { unlink(0, g.b) }, "c", replicated.ReplicaInSync},
-		"not while another cannot be read":  {func(g *group) { lose(engine.Silent, g.b) }, "c", replicated.Server},
-		"not a primary whose heir lags far": {func(g *group) { g.a.Server.Offset, g.c.Server.Offset = 1<<30, 1<<30 }, "a", replicated.ReplicaInSync},
+		"not a member that cannot be read":  {func(g *group) { lose(engine.Unreachable, g.c) }, "c", engine.WaitServer},
+		"not a member that is loading":      {func(g *group) { g.c.Server.Loading = true }, "c", engine.WaitDataLoaded},
+		"not a replica with no primary":     {func(g *group) { lose(engine.Silent, g.a) }, "c", engine.WaitPrimary},
+		"not the last replica in sync":      {func(g *group) { unlink(0, g.b) }, "c", engine.WaitReplicaInSync},
+		"not while another cannot be read":  {func(g *group) { lose(engine.Silent, g.b) }, "c", engine.WaitServer},
+		"not a primary whose heir lags far": {func(g *group) { g.a.Server.Offset, g.c.Server.Offset = 1<<30, 1<<30 }, "a", engine.WaitReplicaInSync},
 		"a replica that has no copy, though another has none": {func(g *group) {
 			unlink(0, g.b, g.c)
 			g.a.Server.Followers = nil
