@@ -4,11 +4,9 @@ import (
 	"fmt"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"holdfast.dev/holdfast/api/v1alpha1"
 	"holdfast.dev/holdfast/internal/engine"
-	"holdfast.dev/holdfast/internal/plan"
 	"holdfast.dev/holdfast/internal/render"
 	"holdfast.dev/holdfast/internal/revision"
 )
@@ -69,18 +67,4 @@ func (p *pass) render(spec v1alpha1.StatefulClusterSpec) (render.Rendering, erro
 		return render.Rendering{}, err
 	}
 	return p.Environment.Render(e.Renderer, p.cluster.Name, spec)
-}
-
-// makePlan plans and takes the plan's stake in the fleet as one act, so that no two clusters take the same slot.
-// A cache that lags may not show what the cluster has taken, so nothing is given back on its word.
-func (p *pass) makePlan() {
-	p.fleet.stake(client.ObjectKeyFromObject(p.cluster), func(fleet plan.Fleet) plan.Stake {
-		p.snapshot.Fleet = fleet
-		p.plan = plan.Next(&p.snapshot)
-		had, has := fleet.Own, p.plan.Stake
-		if p.yields = had.Restarting && !has.Restarting || had.Trial != "" && had.Trial != has.Trial; p.yields && p.source == fromCache {
-			return had
-		}
-		return has
-	})
 }

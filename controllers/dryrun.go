@@ -25,12 +25,11 @@ const (
 // askAdmission adds to the snapshot what only a dry run can tell, where the plan so far makes that matter.
 // It reports whether it has added anything.
 func (p *pass) askAdmission(ctx context.Context) bool {
-	s, actions := &p.snapshot, p.plan.Actions
+	s, urgent := &p.snapshot, p.plan.Pressing
 	head := s.Log.Head()
 	if head == nil || head.Foreign {
 		return false
 	}
-	urgent := plan.Has[engine.Promote](actions...) || plan.Has[engine.Handover](actions...)
 	// A StatefulSet accepts templates whose pods admission then refuses, and by then a pod would be gone.
 	if p.source == fromAPI && p.changesTemplate(head) {
 		if urgent {

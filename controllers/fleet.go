@@ -58,8 +58,12 @@ func (f *fleet) stake(key client.ObjectKey, decide func(plan.Fleet) plan.Stake) 
 	defer f.lock.Unlock()
 	fleet := f.sum
 	fleet.Own = f.stakes[key]
-	stake, last := decide(fleet), f.unseen[key] && len(f.unseen) == 1
-	if delete(f.unseen, key); stake == fleet.Own && !last {
+	if f.unseen[key] {
+		delete(f.unseen, key)
+		defer f.sumUp() // even if decide panics, or that one cluster would keep the slots from all others
+	}
+	stake := decide(fleet)
+	if stake == fleet.Own {
 		return
 	}
 	if delete(f.stakes, key); stake != (plan.Stake{}) {
@@ -70,7 +74,7 @@ func (f *fleet) stake(key client.ObjectKey, decide func(plan.Fleet) plan.Stake) 
 	} else if i >= 0 && !stake.AwaitsSlot && !stake.AwaitsTrial {
 		f.waiting = slices.Delete(f.waiting, i, i+1)
 	}
-	if last || stake.Restarting != fleet.Own.Restarting || stake.Trial != fleet.Own.Trial {
+	if stake.Restarting != fleet.Own.Restarting || stake.Trial != fleet.Own.Trial {
 		f.sumUp()
 	}
 }
@@ -108,4 +112,18 @@ func (f *fleet) sumUp() {
 		}
 		f.queue.Add(ctrl.Request{NamespacedName: key})
 	}
+}
+
+// makePlan plans and takes the plan's stake in the fleet as one act, so that no two clusters take the same slot.
+// A cache that lags may not show what the cluster has taken, so nothing is given back on its word.
+func (p *pass) makePlan() {
+	p.fleet.stake(client.ObjectKeyFromObject(p.cluster), func(fleet plan.Fleet) plan.Stake {
+		p.snapshot.Fleet = fleet
+		p.plan = plan.Next(&p.snapshot)
+		had, has := fleet.Own, p.plan.Stake
+		if p.yields = had.Restarting && !has.Restarting || had.Trial != "" && had.Trial != has.Trial; p.yields && p.source == fromCache {
+			return had
+		}
+		return has
+	})
 }

@@ -36,6 +36,7 @@ func podOf(pod *corev1.Pod, owned bool) *plan.Pod {
 			Certificate: engine.Fingerprint(pod.Annotations[certificateAnnotation]),
 			Nudge:       pod.Annotations[nudgeAnnotation],
 		},
+		Created:     pod.CreationTimestamp.Time,
 		UID:         pod.UID,
 		Node:        pod.Spec.NodeName,
 		Ready:       condition(pod, corev1.PodReady).Status == corev1.ConditionTrue,

@@ -92,12 +92,12 @@ func (p *pass) noteRebuff(member engine.ID, err error) error {
 	}
 	rebuffs := map[types.UID]plan.Rebuff{}
 	for _, seat := range p.seats {
-		if seat.pod != nil {
+		if seat.pod != nil && p.memory.rebuffs[seat.pod.UID].Message != "" {
 			rebuffs[seat.pod.UID] = p.memory.rebuffs[seat.pod.UID]
 		}
 	}
 	rebuffs[p.seatOf(member).pod.UID] = plan.Rebuff{
-		Revision: p.snapshot.Log.Head().Revision.ID, Message: fmt.Sprintf("%s: %s", member, err), Final: final,
+		Rollout: p.snapshot.Log.Head().Started, Time: p.snapshot.Now, Message: fmt.Sprintf("%s: %s", member, err), Final: final,
 	}
 	p.memory.rebuffs = rebuffs
 	return fmt.Errorf("%w: %w", errRebuffed, err)

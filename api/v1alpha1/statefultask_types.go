@@ -82,7 +82,8 @@ const (
 const (
 	// RevisionArg has ApplyHeld fail unless this is the held revision.
 	RevisionArg = "revision"
-	// DiscardDataArg, set to true, lets Replace delete a volume though no other member is known to hold its data.
+	// DiscardDataArg lets Replace delete a volume though no other member is known to hold its data. Its value is the UID
+	// of that claim, or of the pod where there is none, so that a task which is applied again discards nothing else.
 	DiscardDataArg = "discardData"
 )
 

@@ -26,7 +26,7 @@ func (p *plugin) task() *cobra.Command {
 An action begins with a capital: ` + strings.Join(knownActions, ", ") + `, or one of the engine's own.`,
 		Example: `  kubectl holdfast task cache
   kubectl holdfast task cache Replace --member cache-1 --wait
-  kubectl holdfast task cache Replace --member cache-0 --arg discardData=true`,
+  kubectl holdfast task cache Replace --member cache-0 --arg discardData=CLAIM_UID`,
 	}
 	r := p.newTaskRequest(cmd)
 	member := cmd.Flags().String("member", "", "The `member` that the action is about")

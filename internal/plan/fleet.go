@@ -92,14 +92,32 @@ func (p *planner) trialWait() (why string, forFleet bool) {
 		return "they are applied once the cluster is neither paused nor stopped", false
 	case closed != nil:
 		return "they are applied in a window: " + closed.Message, false
-	case p.Fleet.FreeTrials() > 0 || p.Fleet.Own.Trial == revision.Begun:
+	case p.Fleet.Own.Trial == revision.Begun:
 		return "", false
 	case len(trials[revision.Failed]) > 0:
 		return fmt.Sprintf("they are not applied unasked, since they have failed on %s", some(trials[revision.Failed])), true
+	case p.completed == nil && p.Fleet.Slots > 0:
+		return "", false // it has nothing to lose, and may never say how they fare
+	case len(trials[revision.Passed]) == 0 && (!p.proven() || p.members.any(func(m *member) bool { return m.ailing != nil })):
+		return "they are applied once this cluster is healthy and at rest, or they have worked on another", true
+	case p.Fleet.FreeTrials() > 0:
+		return "", false
 	case len(trials[revision.Passed]) == 0 && len(trials[revision.Begun]) > 0:
 		return fmt.Sprintf("they are applied once they have worked on %s", some(trials[revision.Begun])), true
 	default:
 		return "they are applied when this cluster's turn comes", true
+	}
+}
+
+// trial is how the cluster fares with this operator's changes, as far as that tells the fleet anything.
+func (p *planner) trial() revision.Outcome {
+	switch outcome := p.head.Outcome(p.Freeze.Release); {
+	case outcome == revision.Begun && (p.completed == nil || p.head.Spec.Stopped):
+		return ""
+	case outcome == revision.Failed && p.proven() && p.head.Failure == nil && p.Decision.Held == nil:
+		return "" // they have since been asked for, and have worked
+	default:
+		return outcome
 	}
 }
 
@@ -118,8 +136,11 @@ func (p *planner) stake() Stake {
 	}
 	stake := Stake{
 		Restarting: p.anyGroup(func(g *group) bool { return g.bearsSlot() || g.Set == nil && p.Fleet.Own.Restarting }),
-		Trial:      p.head.Outcome(p.Freeze.Release),
+		Trial:      p.trial(),
 		AwaitsSlot: p.deferred != nil && p.deferred.activity == Queued,
+	}
+	if p.blocked != nil && !p.members.any(func(m *member) bool { return m.ailing != nil }) {
+		stake.Restarting = false // it restarts nothing, and cannot take its label off
 	}
 	if p.Decision.Unasked != nil {
 		_, stake.AwaitsTrial = p.trialWait()
@@ -130,7 +151,7 @@ func (p *planner) stake() Stake {
 			case ApplySet:
 				stake.Restarting = stake.Restarting || op.Shape.Restarting
 			case Append:
-				if op.Entry == p.Decision.Unasked {
+				if op.Entry == p.Decision.Unasked && p.completed != nil {
 					stake.Trial = revision.Begun
 				}
 			}

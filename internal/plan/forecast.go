@@ -39,7 +39,7 @@ type Step struct {
 // labelled with, and cannot know what a node has room for, or a server will refuse.
 func Predict(snapshot *Snapshot) Forecast {
 	s, before := new(*snapshot), snapshot.Log.Head()
-	p := newPlanner(s)
+	p, fleetFirst := newPlanner(s), false
 	for {
 		if refused := cmp.Or(p.obstacle(), p.rejection()); refused != nil {
 			return Forecast{Refused: refused.Message}
@@ -47,7 +47,7 @@ func Predict(snapshot *Snapshot) Forecast {
 		next := s.Decision.Next
 		if next == nil && s.Decision.Unasked != nil {
 			if why, forFleet := p.trialWait(); why == "" || forFleet {
-				next = s.Decision.Unasked
+				next, fleetFirst = s.Decision.Unasked, forFleet
 			}
 		}
 		if next == nil {
@@ -65,6 +65,9 @@ func Predict(snapshot *Snapshot) Forecast {
 			path, _, _ := strings.Cut(held, ": ")
 			return !slices.ContainsFunc(forecast.Changes, func(change string) bool { return strings.HasPrefix(change, path+": ") })
 		})
+	}
+	if fleetFirst {
+		forecast.Waits = "an operator's changes are applied unasked only while they have failed on no other cluster"
 	}
 	if m := p.members.find((*member).outdated); m != nil {
 		if wait := p.check([]rule{notHalted, notPaused}, m); wait != nil {

@@ -12,9 +12,12 @@ import (
 	"holdfast.dev/holdfast/internal/revision"
 )
 
-// resizePatience is how long a kubelet may fail to apply a size before the pod is replaced.
-// It refuses a limit that is below the pod's usage, which counts cached files.
-const resizePatience = time.Minute
+const (
+	// resizePatience is how long a kubelet may fail to apply a size before the pod is replaced.
+	// It refuses a limit that is below the pod's usage, which counts cached files.
+	resizePatience = time.Minute
+	askAgainAfter  = 30 * time.Second
+)
 
 // Way is how a member gets to the target. It is empty for one that is there.
 type Way string
@@ -84,7 +87,7 @@ func (p *planner) wayOf(m *member) Way {
 	case p.broken(m), !revision.Tunable(s.config, target, p.Tuning), !p.resizable(m):
 		return Restart
 	}
-	if rebuff := p.Rebuffs[m.Pod.UID]; rebuff.Revision == target.ID && !rebuff.Final {
+	if rebuff := p.rebuff(m); rebuff != nil && !rebuff.Final {
 		return Restart
 	}
 	return InPlace
@@ -151,7 +154,8 @@ func changedOnesServe(p *planner, m *member) *engine.Wait {
 // oneChangeAtATime has a member wait for another whose change in place has begun, or is planned.
 func oneChangeAtATime(_ *planner, m *member) *engine.Wait {
 	other := m.group.members.find(func(o *member) bool {
-		return o != m && o.present() && !o.surplus && (o.changing || o.Server.Adjusting && !o.outdated() && o.ailing == nil)
+		return o != m && o.present() && !o.surplus && (o.changing || m.way == InPlace && o.way == Restart && o.state != nil && o.state.resized ||
+			o.Server.Adjusting && !o.outdated() && o.ailing == nil)
 	})
 	if other != nil {
 		return engine.Waitf(WaitTurn, "%s is being changed", other.ID)
@@ -165,13 +169,22 @@ func (p *planner) untried(g *group) bool {
 		!g.members.any(func(m *member) bool { return m.way == Restart }) && !p.members.any(p.changed)
 }
 
+// rebuff returns what a member has said to this rollout, or nil. A final no is asked about again, as a quota may have room by then.
+func (p *planner) rebuff(m *member) *Rebuff {
+	if m.Pod == nil {
+		return nil
+	}
+	rebuff, found := p.Rebuffs[m.Pod.UID]
+	if !found || rebuff.Rollout != p.head.Started || rebuff.Final && p.Now.Sub(rebuff.Time) > askAgainAfter {
+		return nil
+	}
+	return &rebuff
+}
+
 // refusal returns the words of a server or an API server that will not take the target at all.
 func (p *planner) refusal() string {
 	for _, m := range p.members {
-		if m.Pod == nil {
-			continue
-		}
-		if rebuff := p.Rebuffs[m.Pod.UID]; rebuff.Revision == p.head.Revision.ID && rebuff.Final {
+		if rebuff := p.rebuff(&m); rebuff != nil && rebuff.Final {
 			return rebuff.Message
 		}
 	}

@@ -90,12 +90,16 @@ func TestMoreMemory(t *testing.T) {
 			f.unlink(2)
 		}, resizing("db-1", "Replica"), nil},
 		"replaces a pod whose node has no room": {sent(plan.Resize{Unfinished: true, NoRoom: true}), []string{toNewTemplate}, nil},
+		"and resizes no other while that waits for a slot": {func(f *fixture) {
+			sent(plan.Resize{Unfinished: true, NoRoom: true})(f)
+			f.Fleet.Restarting = 1
+		}, nil, map[int]engine.Reason{1: plan.WaitTurn, 2: plan.WaitSlot}},
 		"replaces one whose resize has long failed": {func(f *fixture) {
 			sent(plan.Resize{Unfinished: true, FailingSince: f.Now.Add(-2 * time.Minute)})(f)
 			f.Set.Revision = "new"
 		}, []string{"evict db-2"}, nil},
 		"replaces one that the API server will not resize": {func(f *fixture) {
-			f.Rebuffs, f.Set.Revision = map[types.UID]plan.Rebuff{"pod-2": {Revision: "new"}}, "new"
+			f.Rebuffs, f.Set.Revision = map[types.UID]plan.Rebuff{"pod-2": {Rollout: 2}}, "new"
 		}, []string{"evict db-2"}, nil},
 		"replaces one that is killed for want of it": {func(f *fixture) {
 			f.strand(2, "OOMKilled")
@@ -137,8 +141,11 @@ func TestANewSetting(t *testing.T) {
 		"is tried on one replica before any file or template has it": {func(*fixture) {},
 			[]string{"set [hz] on db-2", `mark db-2 as role "Replica", revision new`}, nil},
 		"is rolled back at once when the server refuses it": {func(f *fixture) {
-			f.Rebuffs = map[types.UID]plan.Rebuff{"pod-2": {Revision: "new", Message: "no", Final: true}}
+			f.Rebuffs = map[types.UID]plan.Rebuff{"pod-2": {Rollout: 2, Time: f.Now, Message: "no", Final: true}}
 		}, []string{"append entry 3 (RolledBack, revision old)"}, nil},
+		"is tried again when it is asked for again": {func(f *fixture) {
+			f.Rebuffs = map[types.UID]plan.Rebuff{"pod-2": {Rollout: 1, Time: f.Now, Message: "no", Final: true}}
+		}, []string{"set [hz] on db-2", `mark db-2 as role "Replica", revision new`}, nil},
 		"is set again on a server that has restarted on the old file, even during a pause": {func(f *fixture) {
 			f.changedInPlace(0, 1)
 			f.update(2)

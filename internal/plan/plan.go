@@ -16,7 +16,9 @@ import (
 type Plan struct {
 	// Actions must come from a snapshot that was read past any cache.
 	Actions []engine.Action
-	Status  v1alpha1.StatefulClusterStatus
+	// Pressing is true where they give the database a primary, which no slow question may hold up.
+	Pressing bool
+	Status   v1alpha1.StatefulClusterStatus
 	// Events tell of how Status differs from the cluster's. They are for when it has been stored.
 	Events []Event
 	// Tasks holds the status of each unfinished task, by name.
@@ -37,10 +39,13 @@ type Event struct {
 func Next(s *Snapshot) Plan {
 	p := newPlanner(s)
 	p.heal()
+	pressing := Has[engine.Promote](p.actions...) || Has[engine.TakeOver](p.actions...) || Has[engine.Handover](p.actions...)
 	if p.blocked = p.obstacle(); p.blocked == nil {
 		p.deploy()
 	}
-	return p.report()
+	plan := p.report()
+	plan.Pressing = pressing
+	return plan
 }
 
 // planner is a snapshot, what follows from it, and the plan so far.

@@ -84,8 +84,10 @@ type Problem struct {
 
 // Rebuff is a server's or the API server's no to changing a pod in place.
 type Rebuff struct {
-	Revision revision.ID
-	Message  string
+	// Rollout is the revision.Entry.Started of the target that was turned down.
+	Rollout int64
+	Time    time.Time
+	Message string
 	// Final is true where a new pod would fare no better.
 	Final bool
 }
@@ -153,6 +155,7 @@ type Marks struct {
 type Pod struct {
 	Marks
 	UID         types.UID
+	Created     time.Time
 	Node        string
 	Ready       bool
 	Terminating bool

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -39,6 +38,12 @@ func (p *planner) objection(t *task) *engine.Wait {
 			return engine.Waitf(NotHeld, "%s: revision %.20s is not what the cluster holds now; see its status.held", argsPath.Key(v1alpha1.RevisionArg), want)
 		}
 	}
+	if data, given := t.Spec.Args[v1alpha1.DiscardDataArg]; given {
+		if m := p.named(t.Spec.Member); m != nil && string(data) != string(m.data()) {
+			return engine.Waitf(InvalidSpec, "%s", field.Invalid(argsPath.Key(v1alpha1.DiscardDataArg), field.OmitValueType{},
+				fmt.Sprintf("must be the UID of what holds the data of %s, which is now %q", m.ID, m.data())))
+		}
+	}
 	return p.impossible(t)
 }
 
@@ -52,11 +57,6 @@ func checkTask(spec *v1alpha1.StatefulTaskSpec) error {
 			return field.Forbidden(argsPath.Key(fmt.Sprintf("%.40s", name)), fmt.Sprintf("%s takes the args %q", spec.Action, known))
 		}
 	}
-	if value, given := spec.Args[v1alpha1.DiscardDataArg]; given {
-		if _, err := strconv.ParseBool(string(value)); err != nil {
-			return field.Invalid(argsPath.Key(v1alpha1.DiscardDataArg), field.OmitValueType{}, "must be true or false")
-		}
-	}
 	switch {
 	case spec.Action == v1alpha1.Replace && spec.Member == "":
 		return field.Required(memberPath, "name the pod to replace")
@@ -65,11 +65,6 @@ func checkTask(spec *v1alpha1.StatefulTaskSpec) error {
 	default:
 		return nil
 	}
-}
-
-func discardsData(t *task) bool {
-	discards, _ := strconv.ParseBool(string(t.Spec.Args[v1alpha1.DiscardDataArg])) // it is false where it is absent
-	return discards
 }
 
 // impossible says why the cluster, as it is now, cannot do what a task asks.
@@ -86,9 +81,9 @@ func (p *planner) impossible(t *task) *engine.Wait {
 		return nil
 	case spec.Action == v1alpha1.Switchover && spec.Member == "":
 		return engine.Waitf(NoReplica, "the cluster has no replica to hand over to")
-	case spec.Action == v1alpha1.Replace && !discardsData(t):
-		return engine.Waitf(NoReplica, "%s holds the only copy of the data; add a replica first, or set %s to true to start empty",
-			spec.Member, argsPath.Key(v1alpha1.DiscardDataArg))
+	case spec.Action == v1alpha1.Replace && spec.Args[v1alpha1.DiscardDataArg] == "":
+		return engine.Waitf(NoReplica, "%s holds the only copy of the data; add a replica first, or set %s to %q to start empty",
+			spec.Member, argsPath.Key(v1alpha1.DiscardDataArg), p.named(spec.Member).data())
 	default:
 		return nil
 	}

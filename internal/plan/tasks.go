@@ -26,6 +26,10 @@ type task struct {
 	result *engine.Wait
 }
 
+func (t *task) rolls() bool {
+	return t.Spec.Action == v1alpha1.Restart || t.Spec.Action == v1alpha1.ApplyHeld
+}
+
 // lineUp puts the tasks in order, and finds those that the log has started.
 func (p *planner) lineUp() {
 	for _, object := range p.Tasks {
@@ -125,8 +129,8 @@ func (p *planner) outcome(t *task) *engine.Wait {
 	if success := p.success(t); success != "" {
 		return &engine.Wait{Reason: Succeeded, Message: success}
 	}
-	switch rolls := t.Spec.Action == v1alpha1.Restart || t.Spec.Action == v1alpha1.ApplyHeld; {
-	case rolls && t.started.Failure != "":
+	switch {
+	case t.rolls() && t.started.Failure != "":
 		return &engine.Wait{Reason: RolloutFailed, Message: t.started.Failure}
 	case !p.dormant() && p.late() && p.stopFailedRollout() == nil:
 		return engine.Waitf(ProgressDeadlineExceeded, "no progress for %s: %s", p.deadline, p.cause())
@@ -166,7 +170,11 @@ func (p *planner) switchOver() {
 		return
 	}
 	m := p.groupOf(t).primary()
-	if m.waiting = p.check([]rule{notPaused, itsTime, oneAtATime, oneChangeAtATime, othersHealthy}, m); m.waiting == nil {
+	rules := []rule{notPaused, oneAtATime, oneChangeAtATime, othersHealthy}
+	if !t.Spec.IgnoreWindows {
+		rules = append(rules, itsTime)
+	}
+	if m.waiting = p.check(rules, m); m.waiting == nil {
 		// The role never goes back to a revision that the primary has left.
 		m.waiting = p.release(m, engine.Restart, func(heir *member) bool {
 			fit := !heir.surplus && !heir.doomed() && !p.tainted(heir) && (!heir.outdated() || heir.Pod.Revision == m.Pod.Revision)
@@ -184,7 +192,7 @@ func (p *planner) condemns(m *member) bool {
 // discardsData reports whether the user has given up a member's data, even if no other member holds it.
 func (p *planner) discardsData(m *member) bool {
 	t := p.runningTask(v1alpha1.Replace)
-	return t != nil && m.data() == t.started.Data && discardsData(t)
+	return t != nil && m.data() == t.started.Data && string(t.Spec.Args[v1alpha1.DiscardDataArg]) == string(m.data())
 }
 
 // dataElsewhere keeps a volume until a healthy primary on another holds all of its data. A primary first hands over.

@@ -17,7 +17,7 @@ import (
 
 type taskSpec = v1alpha1.StatefulTaskSpec
 
-var discardData = map[string]v1alpha1.Arg{v1alpha1.DiscardDataArg: "true"}
+var discardData = map[string]v1alpha1.Arg{v1alpha1.DiscardDataArg: "claim-0"}
 
 // ask creates a task, in the same second as any other and with a name that sorts before theirs.
 func (f *fixture) ask(spec taskSpec) *v1alpha1.StatefulTask {
@@ -64,7 +64,7 @@ func TestATaskThatCannotRunFailsAndSaysWhy(t *testing.T) {
 		{asIs, taskSpec{Action: v1alpha1.Replace, Member: "db-3"}, plan.InvalidSpec, "db-0 to db-2"},
 		{asIs, taskSpec{Action: v1alpha1.Restart, Member: "db-0"}, plan.InvalidSpec, "spec.member: Forbidden"},
 		{asIs, taskSpec{Action: v1alpha1.Restart, Args: discardData}, plan.InvalidSpec, "spec.args[discardData]"},
-		{asIs, taskSpec{Action: v1alpha1.Replace, Member: "db-0", Args: map[string]v1alpha1.Arg{"discardData": "maybe"}}, plan.InvalidSpec, "true or false"},
+		{asIs, taskSpec{Action: v1alpha1.Replace, Member: "db-0", Args: map[string]v1alpha1.Arg{"discardData": "an-earlier-claim"}}, plan.InvalidSpec, `now "claim-0"`},
 		{asIs, taskSpec{Action: "Defragment"}, plan.InvalidSpec, "spec.action"},
 		{asIs, taskSpec{Action: v1alpha1.ApplyHeld, Args: map[string]v1alpha1.Arg{"revision": "other"}}, plan.NotHeld, "revision other"},
 		{(*fixture).alone, taskSpec{Action: v1alpha1.Switchover}, plan.NoReplica, "no replica"},

@@ -10,8 +10,12 @@ import (
 	"holdfast.dev/holdfast/internal/engine"
 )
 
-// maxRelapses is how often a canary may fall ill before its revision has failed. Once may be a node's fault.
-const maxRelapses = 3
+const (
+	// maxRelapses is how often a canary may fall ill before its revision has failed. Once may be a node's fault.
+	maxRelapses = 3
+	// nodePatience is how long a new pod may be waiting for no more than a node or its image.
+	nodePatience = 5 * time.Minute
+)
 
 // deferral is why planned changes to pods must wait for their time.
 type deferral struct {
@@ -28,7 +32,10 @@ func (p *planner) schedule() {
 	if p.completed == nil || !p.members.any((*member).outdated) && len(p.running) == 0 {
 		return
 	}
-	if !slices.ContainsFunc(p.running, func(t *task) bool { return t.Spec.IgnoreWindows }) {
+	// A task that is about one member does not take a waiting rollout along.
+	if !slices.ContainsFunc(p.running, func(t *task) bool {
+		return t.Spec.IgnoreWindows && (t.rolls() || p.proven() && !p.members.any(p.goingBack))
+	}) {
 		if p.deferred = p.soaking(); p.deferred == nil {
 			p.deferred = p.outsideWindows()
 		}
@@ -102,11 +109,15 @@ func (p *planner) soaking() *deferral {
 	}
 }
 
-// urgent reports whether changing a member is a repair, which waits for no window, soak or slot:
-// its pod cannot run, or ails on a revision that has been given up.
+// urgent reports whether changing a member waits for no window, soak or slot. Either a task says so, or it is a repair:
+// its pod has long been unable to run, or ails on a revision that has been given up.
 func (p *planner) urgent(m *member) bool {
-	abandoned := p.completed != nil && m.outdated() && m.Pod.Revision != p.completed.ID && !p.changed(m)
-	return m.outdated() && (p.broken(m) || abandoned && m.ailing != nil)
+	if !m.outdated() {
+		return false
+	}
+	replace, abandoned := p.runningTask(v1alpha1.Replace), p.completed != nil && m.Pod.Revision != p.completed.ID && !p.changed(m)
+	return replace != nil && replace.Spec.IgnoreWindows && m.data() == replace.started.Data ||
+		p.broken(m) && (p.completed == nil || p.Now.Sub(m.Pod.Created) > nodePatience) || abandoned && m.ailing != nil
 }
 
 // dormant reports whether the rollout stands still because the user has said so.

@@ -47,6 +47,16 @@ func TestOutsideAWindow(t *testing.T) {
 			f.strand(2, "crashed")
 			f.Set.Revision = "new"
 		}, []string{"delete db-2"}, nil},
+		"not one that is just waiting for a node, as after a drain": {func(f *fixture) {
+			f.strand(2, "no node")
+			f.Members[2].Pod.Created = f.Now
+		}, nil, nil},
+		"a switchover that ignores it takes no pod along": {func(f *fixture) { f.run(v1alpha1.StatefulTaskSpec{Action: v1alpha1.Switchover, IgnoreWindows: true}) },
+			[]string{"route writes to db-1", "hand over from db-0 to db-1", "note db-1 as Leading in epoch 2", "have db-2 follow db-1"}, nil},
+		"nor does a Replace": {func(f *fixture) {
+			f.run(v1alpha1.StatefulTaskSpec{Action: v1alpha1.Replace, Member: "db-1", IgnoreWindows: true})
+			f.Set.Revision = "new"
+		}, []string{"discard the volume of db-1", "evict db-1"}, nil},
 		"one that is only out of sync is not": {func(f *fixture) { f.unlink(2) }, nil, nil},
 		"members still join": {func(f *fixture) { f.spec(func(spec *v1alpha1.StatefulClusterSpec) { spec.Replicas = 4 }) },
 			[]string{"set the StatefulSet db to 4 of revision old"}, nil},
@@ -169,11 +179,16 @@ func TestAnOperatorChangeIsAppliedUnasked(t *testing.T) {
 		f.Fleet.Slots, f.Decision.Unasked = 2, &revision.Entry{Sequence: 2, Cause: revision.HeldApplied, Revision: revisionOf("new", "v1")}
 		return f
 	}, map[string]situation{
-		"on one cluster first":            {trials(0, 0, 0), applying, nil},
-		"which goes alone":                {trials(1, 0, 0), nil, nil},
-		"then on others":                  {trials(1, 1, 0), applying, nil},
-		"as many as there are slots":      {trials(2, 1, 0), nil, nil},
-		"on none once it has failed":      {trials(0, 5, 1), nil, nil},
+		"on one cluster first":       {trials(0, 0, 0), applying, nil},
+		"which goes alone":           {trials(1, 0, 0), nil, nil},
+		"then on others":             {trials(1, 1, 0), applying, nil},
+		"as many as there are slots": {trials(2, 1, 0), nil, nil},
+		"on none once it has failed": {trials(0, 5, 1), nil, nil},
+		"not first on one that ails": {func(f *fixture) { f.unlink(2) }, nil, nil},
+		"beside the first on one that has never run": {func(f *fixture) {
+			trials(1, 0, 0)(f)
+			f.Log.Head().Completed = 0
+		}, applying, nil},
 		"not on a cluster that is paused": {func(f *fixture) { f.spec(pause) }, nil, nil},
 		"nor outside its window":          {func(f *fixture) { f.spec(atTwo) }, nil, nil},
 	})

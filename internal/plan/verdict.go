@@ -75,15 +75,15 @@ func (p *planner) work() *engine.Wait {
 
 func (p *planner) activity() engine.Reason {
 	ailing := p.members.find(func(m *member) bool { return m.ailing != nil })
-	outdated := p.members.find(func(m *member) bool { return m.Pod != nil && m.Pod.Revision != p.head.Revision.ID })
+	unchanged := p.members.any(func(m *member) bool { return m.Pod != nil && !p.changed(m) })
 	switch {
 	case p.completed == nil:
 		return Creating
-	case outdated != nil && p.resting() && p.Cluster.Spec.Rollout.Paused:
+	case unchanged && p.resting() && p.Cluster.Spec.Rollout.Paused:
 		return Paused
-	case outdated != nil && p.resting():
+	case unchanged && p.resting():
 		return p.deferred.activity
-	case outdated != nil || !p.proven():
+	case unchanged || !p.proven():
 		return RollingOut
 	case len(p.running) > 0 && !p.dormant():
 		return RunningTask

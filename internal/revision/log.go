@@ -222,9 +222,7 @@ func (l Log) Complete() *Entry {
 	if entry.Halted() {
 		entry.Failure = nil
 	}
-	if entry.Trial.end(Passed); entry.Trial.Outcome == Failed && entry.Failure == nil {
-		entry.Trial = Trial{} // the user has got past it
-	}
+	entry.Trial.end(Passed)
 	return entry
 }
 

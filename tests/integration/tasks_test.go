@@ -84,7 +84,7 @@ func TestRestartAndApplyHeldAreTasksToo(t *testing.T) {
 
 func TestARestoredTaskDoesNotRunAgain(t *testing.T) {
 	c := setUp(t).running("replicas: 1")
-	c.task("wipe", "action: Replace, member: cache-0, args: {discardData: true}")
+	c.task("wipe", "action: Replace, member: cache-0, args: {discardData: %s}", c.claims()[0].UID)
 	c.awaitTask("wipe", "Succeeded")
 	finished, claims := c.taskNamed("wipe"), identities(c.awaitReady().fill().claims())
 	restore := func(annotations map[string]string) {

@@ -290,7 +290,7 @@ func (w *World) do(p *pass, op engine.Op) error {
 		})
 		if configure, is := op.(engine.Configure); is && errors.Is(err, engine.ErrRefused) {
 			w.operator.rebuffs[p.seen(w.seat(configure.Member)).pod.UID] = plan.Rebuff{
-				Revision: p.snapshot.Log.Head().Revision.ID, Message: err.Error(), Final: true,
+				Rollout: p.snapshot.Log.Head().Started, Time: w.db.now, Message: err.Error(), Final: true,
 			}
 		}
 		return err
