@@ -82,7 +82,8 @@ func (p *planner) checkSpec(spec *v1alpha1.StatefulClusterSpec) error {
 	if err != nil || p.head == nil {
 		return err
 	}
-	if p.completed != nil && spec.Engine != p.head.Spec.Engine {
+	written := p.completed != nil || p.members.any(func(m *member) bool { return m.keepsClaim() && m.Record.Standing != "" })
+	if written && spec.Engine != p.head.Spec.Engine {
 		return field.Forbidden(field.NewPath("spec", "engine"), fmt.Sprintf("cannot change from %s, which may have written what %s cannot read", p.head.Spec.Engine, spec.Engine)+anotherCluster)
 	}
 	if p.completed != nil && spec.Storage.Ephemeral != p.head.Spec.Storage.Ephemeral {

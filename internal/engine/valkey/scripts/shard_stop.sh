@@ -1,4 +1,4 @@
-# Holds SIGTERM back, for at most 20 seconds, while a stop would do harm in cluster mode.
+# Holds SIGTERM back, while a stop would do harm in cluster mode.
 
 observe() {
 	info=$(ask INFO server persistence replication errorstats) || return
@@ -17,20 +17,23 @@ has_slots() {
 }
 
 needed() {
+	# Clients that are still being sent on from here have yet to learn the new map, and would lose their way.
+	# That can take a client over a minute, if it first asks for the map at the addresses of pods that are gone.
+	[ "$moved" != "$moved_before" ] && [ "$now" -lt $((start + 120)) ] && pause=0.25 && return
+	[ "$now" -lt $((start + 20)) ] || return
+	pause=0.05
 	# The operator hands over when it sees that the pod is being deleted.
 	has role:master && ! has connected_slaves:0 && has_slots && return
-	# Clients that are still being sent on from here have yet to learn the new map, and would lose their way.
-	[ "$moved" != "$moved_before" ] && return
 	# A server that is writing its first log, as after a full sync, drops the signal and would run until it is killed.
 	has aof_rewrite_in_progress:1 || has aof_rewrite_scheduled:1
 }
 
 observe || exit 0
-deadline=$((now + 20)) moved_before=0
-while needed && [ "$now" -lt "$deadline" ]; do
+start=$now moved_before=0
+while needed; do
 	moved_before=$moved
 	# The CLI's interval stands in for sleep.
-	ask -r 2 -i 0.1 PING >/dev/null
+	ask -r 2 -i "$pause" PING >/dev/null
 	observe || break
 done
 exit 0
