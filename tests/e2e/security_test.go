@@ -95,3 +95,19 @@ var _ = Describe("A cluster with TLS", Label("security"), Ordered, func() {
 		Expect(data.MissingFrom(pod)).To(BeZero())
 	})
 })
+
+var _ = Describe("Shards with TLS", Label("security", "shards"), func() {
+	It("take a new CA with no restart, and then roll with no failed write", func() {
+		ns, _ := withOwnOperator("secure-shards")
+		ca := secrets.NewCA()
+		issued := ca.Issue("cache")
+		ns.PutSecret("cert", issued)
+		cache := ns.NewCluster("cache", "{shards: 2, replicas: 2, tls: {secretName: cert}}").AwaitReady()
+		history := cache.Watch()
+
+		changeCA(cache, ca, issued)
+		Expect(history.Restarts()).To(BeEmpty())
+
+		expectCleanRollOfShards(cache.AwaitReady())
+	})
+})
