@@ -50,6 +50,11 @@ type (
 	}
 	// Reset has a member drop its data, its name and all that it knows. One that has slots refuses.
 	Reset struct{ Member ID }
+	// Flush unparks a primary that has no slots and has it drop its keys, unless it has restarted since it was seen as Process.
+	Flush struct {
+		Member  ID
+		Process string
+	}
 	// Replicate makes a member that has no slots a replica of Primary.
 	Replicate struct {
 		Member  ID
@@ -90,6 +95,7 @@ type (
 func (o Meet) String() string      { return fmt.Sprintf("have %s meet %v", o.Member, o.Others) }
 func (o Forget) String() string    { return fmt.Sprintf("have %s forget %.8s", o.Member, o.Node) }
 func (o Reset) String() string     { return fmt.Sprintf("reset %s", o.Member) }
+func (o Flush) String() string     { return fmt.Sprintf("flush %s", o.Member) }
 func (o Replicate) String() string { return fmt.Sprintf("have %s replicate %.8s", o.Member, o.Primary) }
 func (o Unpark) String() string    { return fmt.Sprintf("unpark %s", o.Member) }
 func (o Assign) String() string    { return fmt.Sprintf("assign slots %s to %s", o.Slots, o.Member) }

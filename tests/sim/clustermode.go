@@ -107,6 +107,15 @@ func (c clusterMode) do(op engine.Op, at hostFinder) error {
 		return at.reach(op.Member, func(h *host, _ *server) error { return c.forget(h, op.Node) })
 	case engine.Reset:
 		return at.reach(op.Member, c.reset)
+	case engine.Flush:
+		return at.reachProcess(op.Member, op.Process, func(h *host, s *server) error {
+			if !s.primary || len(h.disk.node.slots) > 0 {
+				return errors.New("it has slots, or is a replica")
+			}
+			s.parked, s.data = false, nil
+			c.journal(h)
+			return nil
+		})
 	case engine.Replicate:
 		return at.reach(op.Member, func(h *host, s *server) error {
 			n := h.disk.node

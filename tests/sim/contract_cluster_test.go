@@ -116,10 +116,13 @@ var clusterContract = []struct {
 		s.unpark(a0)
 		s.comesTo(a1, "Upstream", a0, "Linked", true)
 	}},
-	{"a node with slots and keys is not reset or made a replica, and its slots are free once it is forgotten", Journal, func(s *cluster) {
+	{"a node with slots and keys is not reset, flushed or made a replica, and its slots are free once it is forgotten", Journal, func(s *cluster) {
 		s.form(a0, a1, b0)
 		take := engine.Assign{Member: b0, Slots: firstSlots}
-		for _, op := range []engine.Op{take, engine.Reset{Member: a0}, engine.Replicate{Member: a0, Primary: s.names[b0]}, engine.Forget{Member: a1, Node: s.names[a0]}} {
+		for _, op := range []engine.Op{
+			take, engine.Reset{Member: a0}, engine.Flush{Member: a0, Process: s.observe(a0).Process},
+			engine.Replicate{Member: a0, Primary: s.names[b0]}, engine.Forget{Member: a1, Node: s.names[a0]},
+		} {
 			s.Expect(s.do(op)).NotTo(Succeed(), "%s", op)
 		}
 		s.kill(a0)
@@ -153,6 +156,21 @@ var clusterContract = []struct {
 		s.learns(a0, b0, "Follows", s.names[b1])
 		s.comesTo(a0, "Gossip.Transits", Not(BeEmpty()))
 		s.finishMove(a0, b1)
+	}},
+	{"a receiver that is back after its successor has finished the move is made a replica once it is flushed", Journal, func(s *cluster) {
+		s.form(a0, b0, b1)
+		s.moveOneKey(a0, b0)
+		s.comesTo(b1, "Keys", int64(1))
+		s.kill(b0)
+		s.must(s.takeOver(b1, true))
+		s.finishMove(a0, b1)
+		s.start(b0, false)
+		s.learns(b0, b0, "Slots", BeEmpty())
+		if back := s.observe(b0); back.Primary { // Valkey steps down by itself
+			s.Expect(back.Gossip.Transits).NotTo(BeEmpty())
+			s.must(engine.Flush{Member: b0, Process: back.Process}, engine.Replicate{Member: b0, Primary: s.names[b1]})
+		}
+		s.comesTo(b0, "Upstream", b1, "Linked", true, "Keys", int64(2), "Gossip.Transits", BeEmpty())
 	}},
 	{"a sender learns by gossip that a move has ended, and can concede", Journal, func(s *cluster) {
 		s.form(a0, b0)

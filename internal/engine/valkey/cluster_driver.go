@@ -58,6 +58,8 @@ func (ClusterDriver) Do(ctx context.Context, at engine.Endpoints, op engine.Op) 
 		return nil // gossip was quicker
 	case engine.Reset:
 		return send(op.Member, []any{"CLUSTER", "RESET", "HARD"})
+	case engine.Flush:
+		return with(op.Member, func(c *conn) error { return c.flush(ctx, op.Process) })
 	case engine.Replicate:
 		return send(op.Member, []any{"CLUSTER", "REPLICATE", string(op.Primary)})
 	case engine.Unpark:
@@ -113,6 +115,21 @@ func (c *conn) unpark(ctx context.Context, process string) error {
 		return err
 	}
 	return c.Do(ctx, []any{"ACL", "SETUSER", settings["masteruser"], "on"}, []any{"CONFIG", "SET", "min-replicas-to-write", 0})
+}
+
+// flush unparks the server first, as a parked one refuses every write.
+func (c *conn) flush(ctx context.Context, process string) error {
+	gossip, err := c.gossip(ctx, nil)
+	if err != nil {
+		return err
+	}
+	if self := gossip.Nodes[gossip.Self]; len(self.Slots) > 0 || self.Follows != "" {
+		return errors.New("it has slots, or is a replica")
+	}
+	if err := c.unpark(ctx, process); err != nil {
+		return err
+	}
+	return c.Do(ctx, []any{"FLUSHALL", "ASYNC"})
 }
 
 // elect has a replica take its primary's place. The primary pauses writes until the replica has them all,

@@ -123,6 +123,9 @@ func (c *cluster) replicate(m *member) engine.Op {
 		return nil // if the primary died before it had heard of any, it could never take over
 	case primary.Lone:
 		return nil // it could restart empty and not be parked
+	case m.Server.Primary && m.Server.Keys > 0 && len(m.Server.Gossip.Transits) > 0:
+		// It was deposed as it received slots. Redis keeps their keys, and will not be a replica while it has any.
+		return engine.Flush{Member: m.ID, Process: m.Server.Process}
 	default:
 		return engine.Replicate{Member: m.ID, Primary: primary.node}
 	}

@@ -176,6 +176,10 @@ func TestWhatIsDoneNext(t *testing.T) {
 			c.renew(c.c1, 0)
 			rumour(c.c1, "c0", func(n *engine.Node) { n.Slots = nil })
 		}, nothing},
+		"a primary that was deposed as it received slots drops their keys": {func(c *cluster) {
+			c.renew(c.c1, 0)
+			c.c1.Server.Keys, c.c1.Server.Gossip.Transits = 1, []engine.Transit{{Slot: 7, To: "c1"}}
+		}, "flush c1"},
 		"a primary whose pod is being deleted hands over": {func(c *cluster) { c.b0.Terminating = true }, "hand over from b0 to b1"},
 	} {
 		t.Run(name, func(t *testing.T) {
