@@ -10,7 +10,8 @@ import (
 )
 
 // clusterMode is a model of servers in cluster mode. The contract test holds it to the real thing.
-// Where Valkey and Redis differ, it does as Redis, which does less: a replica knows nothing of slots in transit.
+// Where Valkey and Redis differ, it does as Redis, which does less: a replica knows nothing of slots in transit,
+// and a receiver never ends a move by itself.
 type clusterMode struct {
 	*database
 	// streams is true for servers that can move slots in the background.

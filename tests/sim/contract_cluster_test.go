@@ -164,6 +164,8 @@ var clusterContract = []struct {
 		s.kill(b0)
 		s.must(s.takeOver(b1, true))
 		s.finishMove(a0, b1)
+		// If Valkey heard from the sender before its successor, it would take the slots for itself, in a new epoch.
+		s.kill(a0)
 		s.start(b0, false)
 		s.learns(b0, b0, "Slots", BeEmpty())
 		if back := s.observe(b0); back.Primary { // Valkey steps down by itself
