@@ -177,7 +177,8 @@ func (p *promises) takingDown(w *World, pass *pass, s *seat) {
 	}
 	if s.pod.Ready && s.server() != nil && completed != nil && s.pod.runs.ID == completed.Revision.ID {
 		p.onTime(w, pass, s)
-		if !s.group.set.Restarting {
+		hurried := w.replacing(s) && w.running(func(t *v1alpha1.StatefulTask) bool { return t.Spec.IgnoreWindows })
+		if !s.group.set.Restarting && !hurried {
 			p.breaks(w, "%s was restarted without a slot", s.id)
 		}
 	}
