@@ -47,9 +47,7 @@ func TestOnlyAMembersCertificateIsAccepted(t *testing.T) {
 		"a renewal, where there is no CA file": {map[string]string{"tls.crt": own["tls.crt"]}, ca.Issue("cache"), false},
 	} {
 		server := show(g, &engine.Verifier{Identity: engine.Mounted(c.secret).Identity(), LastSeen: lastSeen}, c.held)
-		g.Expect(server.Contact == engine.Answered).To(Equal(c.accepted), name)
-		g.Expect(server.Certificate != "").To(Equal(c.accepted), name)
-		g.Expect(server.Uptake.Behind).To(Equal(!c.accepted), name)
+		g.Expect([]bool{server.Contact == engine.Answered, server.Certificate != "", !server.Uptake.Behind}).To(HaveEach(c.accepted), name)
 	}
 }
 

@@ -35,8 +35,8 @@ var (
 )
 
 // create takes more fields of the spec, as lines of YAML.
-func (e profile) create(ns *harness.Namespace, name, more string) *harness.Cluster {
-	return ns.NewCluster(name, fmt.Sprintf("engine: %s\nimage: %s\n%s", e.name, e.image, more))
+func (e profile) create(ns *harness.Namespace, more string) *harness.Cluster {
+	return ns.NewCluster("cache", fmt.Sprintf("engine: %s\nimage: %s\n%s", e.name, e.image, more))
 }
 
 var _ = DescribeTableSubtree("A cluster", func(e profile) {
@@ -49,7 +49,7 @@ var _ = DescribeTableSubtree("A cluster", func(e profile) {
 		BeforeAll(func() {
 			var ns *harness.Namespace
 			ns, operator = withOwnOperator("behaviour")
-			cache = e.create(ns, "cache", "resources: {limits: {memory: 384Mi}}").AwaitReady()
+			cache = e.create(ns, "resources: {limits: {memory: 384Mi}}").AwaitReady()
 			data = cache.Seed()
 		})
 		AfterEach(func() { Expect(data.Report()).To(loseNothing()) })
@@ -111,7 +111,7 @@ var _ = DescribeTableSubtree("A cluster", func(e profile) {
 	It("whose primary comes back empty while the operator is paused takes no write there, and copies nothing from it",
 		Label("failover"), func(ctx SpecContext) {
 			ns, operator := withOwnOperator("empty")
-			c := e.create(ns, "cache", "storage: {ephemeral: true}").AwaitReady()
+			c := e.create(ns, "storage: {ephemeral: true}").AwaitReady()
 			data, primary, replicas := c.Seed(), c.Primary(), c.Replicas()
 			client := c.ClientOf(primary)
 			DeferCleanup(client.Close)
@@ -132,7 +132,7 @@ var _ = DescribeTableSubtree("A cluster", func(e profile) {
 
 	It("of one member comes back by itself, with no operator", Label("failover"), func(ctx SpecContext) {
 		ns, operator := withOwnOperator("lone")
-		c := e.create(ns, "cache", "replicas: 1").AwaitReady()
+		c := e.create(ns, "replicas: 1").AwaitReady()
 		data := c.Seed()
 		operator.Stop()
 
@@ -156,7 +156,7 @@ var _ = DescribeTableSubtree("A cluster", func(e profile) {
 
 var _ = DescribeTable("A primary whose process is killed is replaced, and returns as a replica", Label("failover"), func(e profile) {
 	ns, _ := withOwnOperator("killed")
-	c := e.create(ns, "cache", "").AwaitReady()
+	c := e.create(ns, "").AwaitReady()
 	data, primary, history, writer := c.Seed(), c.Primary(), c.Watch(), c.StartWriter()
 
 	c.Crash(primary)

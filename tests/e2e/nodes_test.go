@@ -31,7 +31,7 @@ var _ = Describe("An operator for all namespaces", Label("all-namespaces"), Seri
 	})
 
 	DescribeTable("lets the primary's node be drained, its own leader included", Label("nodes", "drain"), func(e profile) {
-		c := e.create(ns, "cache", "").AwaitReady()
+		c := e.create(ns, "").AwaitReady()
 		primary := c.Primary()
 		node := primary.Spec.NodeName
 		operator.LeadFrom(node, kube.NodesBut(node)[0])

@@ -89,7 +89,7 @@ func (c *Cluster) AwaitReady() *Cluster {
 		g.Expect(object.Status.ObservedGeneration).To(Equal(object.Generation))
 		g.Expect(meta.FindStatusCondition(object.Status.Conditions, v1alpha1.ConditionReady)).To(HaveField("Status", metav1.ConditionTrue))
 		pods := c.Pods()
-		g.Expect(len(pods)).To(Equal(object.Spec.Members()), "number of pods")
+		g.Expect(names(pods)).To(HaveLen(object.Spec.Members()))
 		for _, pod := range pods {
 			g.Expect(IsReady(pod)).To(BeTrue(), "%s should be ready", pod.Name)
 			g.Expect(pod.Labels).To(HaveKeyWithValue(v1alpha1.RevisionLabel, object.Status.Revision))
@@ -180,4 +180,11 @@ func (c *Cluster) Run(spec string, args ...any) (complete *metav1.Condition) {
 		g.Expect(status.CompletionTime).NotTo(BeNil(), "%v", complete)
 	}).Should(Succeed(), "the task %s should end", task.Name)
 	return complete
+}
+
+func names(pods []corev1.Pod) (names []string) {
+	for _, pod := range pods {
+		names = append(names, pod.Name)
+	}
+	return names
 }

@@ -66,6 +66,7 @@ func Random(seed uint64) History {
 			if shards = max(shards, e.N+1); e.Then > 0 {
 				h.Events, e = append(h.Events, Event{Kind: Reshard, N: e.N}), Event{Kind: AwaitMove}
 			}
+		default:
 		}
 		h.Events = append(h.Events, e)
 	}

@@ -88,11 +88,12 @@ func (p *promises) restarting(w *World, s *seat) {
 	if p.removing(w, s.group); s.pod.Terminating || !s.pod.Started || (s.claim != nil && s.claim.Deleting) || w.replacing(s) {
 		return
 	}
-	if !p.mayRestart && s.server() != nil {
+	switch {
+	case !p.mayRestart && s.server() != nil:
 		p.breaks(w, "%s was restarted for a change that could be made in place", s.id)
-	} else if s.pod.runs.ID == w.log.Head().Revision.ID && s.server() != nil {
+	case s.pod.runs.ID == w.log.Head().Revision.ID && s.server() != nil:
 		p.breaks(w, "%s was restarted though it ran the target", s.id)
-	} else if p.restarted[s.id] {
+	case p.restarted[s.id]:
 		p.breaks(w, "%s was restarted twice for one target", s.id)
 	}
 	p.restarted[s.id] = true
@@ -135,6 +136,10 @@ func (p *promises) planned(w *World, pass *pass) {
 			}
 		}
 	}
+	p.takingAllDown(w, pass, taken)
+}
+
+func (p *promises) takingAllDown(w *World, pass *pass, taken []*seat) {
 	for i, s := range taken {
 		for _, other := range taken[:i] {
 			if other.group == s.group || w.badTarget() {

@@ -77,7 +77,7 @@ func (c *cluster) record(m *member) *engine.Action {
 func (c *cluster) stale(m *member) bool {
 	follows := c.nodes[m.node].Follows
 	stray := m.shard.owner == "" && m.shard.primary == nil && !m.shard.leaving && follows != "" && (c.byNode[follows] == nil || c.byNode[follows].shard != m.shard)
-	return (m.Record.Standing == engine.Left || stray) && len(c.nodes[m.node].Slots) == 0 && !(m.shard.owner != "" && !m.shard.primary.serves())
+	return (m.Record.Standing == engine.Left || stray) && len(c.nodes[m.node].Slots) == 0 && (m.shard.owner == "" || m.shard.primary.serves())
 }
 
 func (m *member) note(standing engine.Standing) engine.Op {
