@@ -138,7 +138,7 @@ func (p *planner) reached(g *group) bool {
 }
 
 // stranded reports whether a member has nothing to lose by the target. One that only ails may do so because of another group's canary.
-func (p *planner) stranded(m *member) bool { return m.outdated() && p.broken(m) }
+func (p *planner) stranded(m *member) bool { return p.urgent(m) && p.broken(m) }
 
 // canaryFirst holds back the groups that the rollout has not reached.
 func canaryFirst(p *planner, m *member) *engine.Wait {

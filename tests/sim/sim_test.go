@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 )
 
 var (
@@ -30,4 +31,20 @@ func TestRandomHistoriesKeepEveryPromise(t *testing.T) {
 		})
 	}
 	workers.Wait()
+}
+
+// Random histories seldom strike the very member, in the very second, that has half of a slot.
+func TestEitherEndOfAMoveMayBeStruckInTheMiddle(t *testing.T) {
+	for _, end := range []string{"db-2", "db-0"} {
+		for _, kind := range []Kind{Drain, DeletePod, KillServer, CutNode, KillNode, Unreadable, Restart, Stop} {
+			for writes := range uint64(4) {
+				h := History{Seed: writes, Steady: true, Shards: 3, Replicas: 2, Events: []Event{
+					{Kind: Reshard, N: 1}, {Kind: AwaitMove}, {Kind: kind, Group: end}, {Kind: KillOperator, N: int(writes), Then: 15 * time.Second},
+				}}
+				if h.Run() != nil {
+					t.Error(h.Trace())
+				}
+			}
+		}
+	}
 }
