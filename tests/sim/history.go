@@ -67,7 +67,6 @@ func Random(seed uint64) History {
 				h.Events, e = append(h.Events, Event{Kind: Reshard, N: e.N}), Event{Kind: AwaitMove}
 			}
 		default:
-		default:
 		}
 		h.Events = append(h.Events, e)
 	}
