@@ -3,6 +3,7 @@ package valkey_test
 import (
 	"context"
 	"net"
+	"os"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -127,7 +128,7 @@ func TestAPrimaryThatCannotSaveSaysSo(t *testing.T) {
 	withPair(t, func(t *testing.T, g *WithT, group *servers.Group) {
 		client := group.Client(primary)
 		g.Expect(client.ConfigSet(t.Context(), "save", "3600 1").Err()).To(Succeed())
-		group.Wipe(primary)
+		g.Expect(os.RemoveAll(client.ConfigGet(t.Context(), "dir").Val()["dir"])).To(Succeed())
 		g.Eventually(func() error { return client.BgSave(t.Context()).Err() }).Should(Succeed())
 
 		g.Eventually(group.Observe).WithArguments(primary).Should(HaveField("DiskError", HavePrefix("MISCONF")))

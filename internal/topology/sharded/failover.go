@@ -55,6 +55,12 @@ func (c *cluster) succession(s *shard) (*member, *engine.Wait) {
 	if heir := newest(filter(replicas, current)); heir != nil && (old == nil || !old.heard || heir.Server.Offset > old.Server.Offset) {
 		return heir, nil
 	}
+	// A primary that was deposed while it received slots can come back, take those as its own with a new epoch, and so win all its old ones back.
+	if deposed := old != nil && old.heard && old.Record.Standing == engine.Behind; deposed {
+		if successor := find(replicas, func(m *member) bool { return m.Record.Standing == engine.Leading && m.Server.Keys > 0 }); successor != nil {
+			return successor, nil
+		}
+	}
 	// No replica is known to have every write, so all who may have more are waited for.
 	blank := (old == nil || old.Server.Keys == 0 && !old.Server.Journaled) && find(replicas, func(m *member) bool { return m.Server.Keys > 0 }) == nil
 	if absent := find(s.members, func(m *member) bool {

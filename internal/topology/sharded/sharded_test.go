@@ -125,6 +125,10 @@ func TestWhatIsDoneNext(t *testing.T) {
 			restart(0, c.a0)
 			unlink(0, c.a1)
 		}, "have a1 take over"},
+		"a deposed primary that has won its slots back gives way to its successor": {func(c *cluster) {
+			restart(10, c.a0, c.a1)
+			c.a0.Record.Standing, c.a1.Record.Standing = engine.Behind, engine.Leading
+		}, "have a1 take over"},
 		"a primary serves again after its whole shard has restarted": {func(c *cluster) { restart(10, c.a0, c.a1) }, "unpark a0"},
 		"nothing while a primary that may have more than its restarted replica is away": {func(c *cluster) {
 			lose(engine.Down, c.a0)
