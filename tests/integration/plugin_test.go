@@ -385,7 +385,7 @@ func TestPlanSuitsAPipeline(t *testing.T) {
 	g := newGitOps(t, "", "replicas: 1")
 	sh := g.sh
 	// These are the permissions that the manual lists.
-	ci := sh.user("ci", "get,patch,create holdfast.dev/statefulclusters", "get apps/statefulsets", "list apps/controllerrevisions", "get,list /pods,persistentvolumeclaims")
+	ci := sh.user("ci", "get,patch,create holdfast.dev/statefulclusters", "get,list apps/statefulsets", "list apps/controllerrevisions", "get,list /pods,persistentvolumeclaims")
 	planned := func(code int, flags, manifests string) string {
 		t.Helper()
 		sh.write("manifests.yaml", manifests)

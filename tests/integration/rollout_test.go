@@ -171,7 +171,7 @@ func TestARolloutGoesOnByItselfOnceItsPodsAreAdmitted(t *testing.T) {
 func TestAFailedReadOfKubernetesIsNotAnEmptyOne(t *testing.T) {
 	c, held := setUp(t).holding("replicas: 2")
 
-	for _, target := range []string{"statefulsets/cache", "pods", "persistentvolumeclaims", "controllerrevisions", "services/cache"} {
+	for _, target := range []string{"statefulsets", "pods", "persistentvolumeclaims", "controllerrevisions", "services/cache"} {
 		c.settle()
 		c.forget()
 		failed := c.failCalls(like("GET " + target))
