@@ -81,7 +81,9 @@ dist/kubectl-holdfast-%.tar.gz: FORCE
 lint: bin/golangci-lint ## Run the linters, go vet among them
 	bin/golangci-lint run
 
-test: unit integration e2e ## Run the unit, integration and end-to-end tests
+# What is left out repeats a behaviour for one more engine or option. `make e2e` runs that too.
+test: LABEL = !slow && !(dragonfly && (failover || drain))
+test: unit integration e2e ## Run the unit and integration tests, and all but the slowest end-to-end ones
 
 unit: test-deps ## Run the unit tests and the simulator
 	$(WITH_SERVERS) go test $$(go list ./... | grep -v /tests/integration)

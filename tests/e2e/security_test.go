@@ -96,7 +96,7 @@ var _ = Describe("A cluster with TLS", Label("security"), Ordered, func() {
 	})
 })
 
-var _ = Describe("Shards with TLS", Label("security", "shards"), func() {
+var _ = Describe("Shards with TLS", Label("security", "shards", "slow"), func() {
 	It("take a new CA with no restart, and then roll with no failed write", func() {
 		ns, _ := withOwnOperator("secure-shards")
 		ca := secrets.NewCA()

@@ -162,7 +162,7 @@ var _ = Describe("Three shards of two", Label("shards"), Ordered, func() {
 	})
 })
 
-var _ = Describe("Shards of Redis with no volumes", Label("shards", "redis"), func() {
+var _ = Describe("Shards of Redis with no volumes", Label("shards", "redis", "slow"), func() {
 	It("roll and lose and fail no write, and gain a shard", func() {
 		ns, _ := withOwnOperator("redis-shards")
 		cache := ns.NewCluster("cache", "{engine: Redis, image: '"+harness.RedisImage+"', shards: 2, replicas: 2, storage: {ephemeral: true}}").AwaitReady()

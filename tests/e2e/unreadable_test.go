@@ -10,7 +10,7 @@ import (
 	"holdfast.dev/holdfast/tests/harness"
 )
 
-var _ = DescribeTable("An image that cannot read the data stops at the first replica, and every key survives", Label("unreadable"),
+var _ = DescribeTable("An image that cannot read the data stops at the first replica, and every key survives", Label("unreadable", "slow"),
 	func(storage, reason, cause string) {
 		ns, _ := withOwnOperator("unreadable")
 		cache := ns.NewCluster("cache", "{engine: Redis, image: '"+harness.RedisImage+"', storage: "+storage+"}").AwaitReady()
