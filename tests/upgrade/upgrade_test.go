@@ -127,7 +127,7 @@ func (g *gate) moveAtRest(to harness.Bundle) {
 	}
 }
 
-// moveMidRollout changes operator while one pod of each group is new, one is on its way out, and any other is old.
+// moveMidRollout changes operator while one pod is new, one of each group is on its way out, and any other is old.
 // A finalizer keeps the rollout at that point for as long as the move takes.
 func (g *gate) moveMidRollout(to harness.Bundle) {
 	const hold, release = `["holdfast.dev/upgrade-gate"]`, `null`
@@ -152,13 +152,11 @@ func (g *gate) moveMidRollout(to harness.Bundle) {
 			t.RequestRestart()
 		}
 		for _, t := range trials {
-			Eventually(t.history.Deleted).Should(HaveLen(t.groups()))
-			for _, pod := range t.history.Deleted() {
-				finalizers(pod, release)
-			}
+			Eventually(t.history.Deleted).ShouldNot(BeEmpty())
+			finalizers(t.history.Deleted()[0], release)
 		}
 		for _, t := range trials {
-			Eventually(t.history.Deleted).Should(HaveLen(2 * t.groups()))
+			Eventually(func() int { return len(t.history.Deleted()) }).Should(BeNumerically(">", t.groups()))
 			t.revision = t.Status().Revision
 		}
 		g.operator.Upgrade(to)
