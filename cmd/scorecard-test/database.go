@@ -39,7 +39,7 @@ type podState struct {
 	Marked   bool
 }
 
-// createDatabase creates the bundle's example of Valkey, without the volumes that would outlive it.
+// createDatabase creates the bundle's example of Valkey with one primary, without the volumes that would outlive it.
 func createDatabase(ctx context.Context, kube client.Client) (*database, error) {
 	bundle, err := manifests.GetBundleFromDir(bundleDir)
 	if err != nil {
@@ -50,13 +50,13 @@ func createDatabase(ctx context.Context, kube client.Client) (*database, error) 
 		return nil, err
 	}
 	for _, example := range examples {
-		if example.Spec.Engine == v1alpha1.Valkey {
+		if example.Spec.Engine == v1alpha1.Valkey && example.Spec.Shards == 0 {
 			example.ObjectMeta = metav1.ObjectMeta{Name: "scorecard-" + rand.String(5)}
 			example.Spec.Storage = v1alpha1.Storage{Ephemeral: true}
 			return &database{&example, kube}, kube.Create(ctx, &example)
 		}
 	}
-	return nil, errors.New("the bundle has no example of Valkey")
+	return nil, errors.New("the bundle has no example of Valkey with one primary")
 }
 
 func (db *database) remove(ctx context.Context) error {
