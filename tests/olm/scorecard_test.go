@@ -44,6 +44,9 @@ func expectExamplesToRun(ns *harness.Namespace, bundle harness.Bundle) {
 	Expect(json.Unmarshal([]byte(bundle.CSV.Annotations["alm-examples"]), &examples)).To(Succeed())
 	var clusters []*harness.Cluster
 	for _, example := range examples {
+		if example.Kind != "StatefulCluster" {
+			continue
+		}
 		spec, err := json.Marshal(example.Spec)
 		Expect(err).NotTo(HaveOccurred())
 		clusters = append(clusters, ns.NewCluster(example.Name, string(spec)))
