@@ -375,7 +375,7 @@ spec:
         - urn:alm:descriptor:io.kubernetes.conditions
       version: v1alpha1
   description: |
-    Holdfast runs Valkey, Redis and Dragonfly, as one primary with replicas, and makes one promise:
+    Holdfast runs Valkey, Redis and Dragonfly, as one primary with replicas or, the first two, with shards. It makes one promise:
     **no pod restarts unless you asked for it, and a restart that you asked for loses nothing.**
 
     ### Upgrades that restart nothing
