@@ -14,6 +14,11 @@ func PasswordEnv(name, secret string) corev1.EnvVar {
 	}}}
 }
 
+// PodIPEnv gives a container its pod's address.
+func PodIPEnv() corev1.EnvVar {
+	return corev1.EnvVar{Name: "HOLDFAST_POD_IP", ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "status.podIP"}}}
+}
+
 // FieldFile shows a field of the pod as a file.
 func FieldFile(file, fieldPath string) corev1.DownwardAPIVolumeFile {
 	return corev1.DownwardAPIVolumeFile{Path: file, FieldRef: &corev1.ObjectFieldSelector{FieldPath: fieldPath}}

@@ -71,7 +71,7 @@ func (p *planner) wantsSlot() bool {
 
 // shouldHaveSlot has a cluster keep its slot until the last pod that it took down is back.
 func (p *planner) shouldHaveSlot() bool {
-	recovering := p.members.any(func(m *member) bool { return m.ailing != nil }) && !p.head.Spec.Stopped && !p.overdue()
+	recovering := p.members.any((*member).ails) && !p.head.Spec.Stopped && !p.overdue()
 	return p.wantsSlot() || p.holdsSlot() && recovering
 }
 
@@ -98,7 +98,7 @@ func (p *planner) trialWait() (why string, forFleet bool) {
 		return fmt.Sprintf("they are not applied unasked, since they have failed on %s", some(trials[revision.Failed])), true
 	case p.completed == nil && p.Fleet.Slots > 0:
 		return "", false // it has nothing to lose, and may never say how they fare
-	case len(trials[revision.Passed]) == 0 && (!p.proven() || p.members.any(func(m *member) bool { return m.ailing != nil })):
+	case len(trials[revision.Passed]) == 0 && (!p.proven() || p.members.any((*member).ails)):
 		return "they are applied once this cluster is healthy and at rest, or they have worked on another", true
 	case p.Fleet.FreeTrials() > 0:
 		return "", false
@@ -139,7 +139,7 @@ func (p *planner) stake() Stake {
 		Trial:      p.trial(),
 		AwaitsSlot: p.deferred != nil && p.deferred.activity == Queued,
 	}
-	if p.blocked != nil && !p.members.any(func(m *member) bool { return m.ailing != nil }) {
+	if p.blocked != nil && !p.members.any((*member).ails) {
 		stake.Restarting = false // it restarts nothing, and cannot take its label off
 	}
 	if p.Decision.Unasked != nil {

@@ -34,6 +34,8 @@ type member struct {
 
 func (m *member) outdated() bool { return m.way != "" }
 
+func (m *member) ails() bool { return m.ailing != nil }
+
 // MemberID names the pod of an ordinal.
 func MemberID(group string, ordinal int) engine.ID {
 	return engine.ID(fmt.Sprintf("%s-%d", group, ordinal))

@@ -52,7 +52,7 @@ func (p *planner) measureProgress() *v1alpha1.Progress {
 			continue
 		}
 		now.Transfer += m.Server.Transfer
-		if t := p.runningTask(v1alpha1.Replace); !p.changed(&m) || t != nil && m.data() == t.started.Data {
+		if !p.changed(&m) || p.replaceTask(&m) != nil {
 			continue
 		}
 		for _, done := range [stepsOfMember]bool{true, m.Server.Contact == engine.Answered, m.ailing == nil} {
@@ -70,7 +70,7 @@ func (p *planner) measureProgress() *v1alpha1.Progress {
 
 // resting reports whether the rollout stands still, and no member ails.
 func (p *planner) resting() bool {
-	return p.dormant() && !p.members.any(func(m *member) bool { return m.ailing != nil })
+	return p.dormant() && !p.members.any((*member).ails)
 }
 
 func (p *planner) overdue() bool { return p.Now.Sub(p.progress.Time.Time) > p.deadline && !p.resting() }
@@ -131,7 +131,7 @@ func (p *planner) cause() string {
 	ailing := cmp.Or(
 		p.members.find(func(m *member) bool { return m.ailing != nil && m.Pod != nil && m.Pod.Trouble != "" && !m.outdated() }),
 		p.members.find(func(m *member) bool { return m.ailing != nil && m.Server.Contact != engine.Answered }),
-		p.members.find(func(m *member) bool { return m.ailing != nil }))
+		p.members.find((*member).ails))
 	queue, waiting := p.queue(), p.members.find(func(m *member) bool { return m.waiting != nil })
 	adjusting := p.members.find(func(m *member) bool { return m.Server.Adjusting })
 	leaving := p.members.find(func(m *member) bool { return m.surplus && m.waiting != nil })

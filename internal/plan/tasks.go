@@ -183,16 +183,21 @@ func (p *planner) switchOver() {
 	}
 }
 
-// condemns reports whether a Replace task is bound to the data that the member still has.
-func (p *planner) condemns(m *member) bool {
-	t := p.runningTask(v1alpha1.Replace)
-	return t != nil && m.data() == t.started.Data && !m.doomed()
+// replaceTask returns the running Replace task that is bound to the data which the member still has, or nil.
+func (p *planner) replaceTask(m *member) *task {
+	if t := p.runningTask(v1alpha1.Replace); t != nil && m.data() == t.started.Data {
+		return t
+	}
+	return nil
 }
+
+// condemns reports whether a task has yet to take the member's data away.
+func (p *planner) condemns(m *member) bool { return p.replaceTask(m) != nil && !m.doomed() }
 
 // discardsData reports whether the user has given up a member's data, even if no other member holds it.
 func (p *planner) discardsData(m *member) bool {
-	t := p.runningTask(v1alpha1.Replace)
-	return t != nil && m.data() == t.started.Data && string(t.Spec.Args[v1alpha1.DiscardDataArg]) == string(m.data())
+	t := p.replaceTask(m)
+	return t != nil && string(t.Spec.Args[v1alpha1.DiscardDataArg]) == string(m.data())
 }
 
 // dataElsewhere keeps a volume until a healthy primary on another holds all of its data. A primary first hands over.

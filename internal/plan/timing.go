@@ -115,8 +115,8 @@ func (p *planner) urgent(m *member) bool {
 	if !m.outdated() {
 		return false
 	}
-	replace, abandoned := p.runningTask(v1alpha1.Replace), p.completed != nil && m.Pod.Revision != p.completed.ID && !p.changed(m)
-	return replace != nil && replace.Spec.IgnoreWindows && m.data() == replace.started.Data ||
+	replace, abandoned := p.replaceTask(m), p.completed != nil && m.Pod.Revision != p.completed.ID && !p.changed(m)
+	return replace != nil && replace.Spec.IgnoreWindows ||
 		p.broken(m) && (p.completed == nil || p.Now.Sub(m.Pod.Created) > nodePatience) || abandoned && m.ailing != nil
 }
 

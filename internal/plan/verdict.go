@@ -74,7 +74,7 @@ func (p *planner) work() *engine.Wait {
 }
 
 func (p *planner) activity() engine.Reason {
-	ailing := p.members.find(func(m *member) bool { return m.ailing != nil })
+	ailing := p.members.find((*member).ails)
 	unchanged := p.members.any(func(m *member) bool { return m.Pod != nil && !p.changed(m) })
 	switch {
 	case p.completed == nil:

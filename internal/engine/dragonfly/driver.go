@@ -7,8 +7,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/redis/go-redis/v9"
-
 	"holdfast.dev/holdfast/internal/engine"
 	"holdfast.dev/holdfast/internal/engine/resp"
 )
@@ -132,13 +130,11 @@ func (c conn) disconnect(ctx context.Context) error {
 
 // setUsers sends its changes in one write, so that the operator cannot die between them.
 func (c conn) setUsers(ctx context.Context, changes ...[]any) error {
-	_, err := c.Client.Pipelined(ctx, func(commands redis.Pipeliner) error {
-		for _, change := range changes {
-			commands.Do(ctx, slices.Concat([]any{"ACL", "SETUSER"}, change)...)
-		}
-		return nil
-	})
-	return err
+	var commands [][]any
+	for _, change := range changes {
+		commands = append(commands, slices.Concat([]any{"ACL", "SETUSER"}, change))
+	}
+	return c.Pipe(ctx, commands...)
 }
 
 // slowly sends a command that may itself wait a second for another server.

@@ -45,10 +45,9 @@ func (Renderer) Render(name string, spec engine.Spec) (engine.Content, error) {
 	script := func(parts ...string) *corev1.ExecAction {
 		return resp.Script(scripts, variables(spec.Secrets), parts...)
 	}
-	podIP := &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "status.podIP"}}
 	content := resp.Content(name, spec, config, resp.Scripts{
 		Start: script("secrets", "start"), Ready: script("secrets", "follow", "ready"), Alive: script("alive"), Stop: script("stop"),
-	}, corev1.EnvVar{Name: "HOLDFAST_POD_IP", ValueFrom: podIP})
+	}, engine.PodIPEnv())
 	db := &content.Pod.Spec.Containers[0]
 	db.Ports = append(db.Ports, corev1.ContainerPort{Name: "admin", ContainerPort: adminPort, Protocol: corev1.ProtocolTCP})
 	return content, nil

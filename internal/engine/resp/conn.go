@@ -73,6 +73,16 @@ func (c *Conn) Do(ctx context.Context, commands ...[]any) error {
 	return nil
 }
 
+// Pipe sends commands in one write, and returns the first error.
+func (c *Conn) Pipe(ctx context.Context, commands ...[]any) error {
+	pipeline := c.Client.Pipeline()
+	for _, command := range commands {
+		pipeline.Do(ctx, command...)
+	}
+	_, err := pipeline.Exec(ctx)
+	return err
+}
+
 // With lends out a connection to a member.
 func With(ctx context.Context, at engine.Endpoints, id engine.ID, use func(*Conn) error) error {
 	endpoint, known := at.Members[id]

@@ -41,7 +41,7 @@ func (ClusterDriver) Do(ctx context.Context, at engine.Endpoints, op engine.Op) 
 		return resp.With(ctx, at, id, func(c *resp.Conn) error { return use(&conn{c}) })
 	}
 	send := func(id engine.ID, commands ...[]any) error {
-		return with(id, func(c *conn) error { return c.pipe(ctx, commands...) })
+		return with(id, func(c *conn) error { return c.Pipe(ctx, commands...) })
 	}
 	switch op := op.(type) {
 	case engine.Meet:
@@ -86,28 +86,9 @@ func (ClusterDriver) Do(ctx context.Context, at engine.Endpoints, op engine.Op) 
 	}
 }
 
-// pipe sends commands at once, and returns the first error.
-func (c *conn) pipe(ctx context.Context, commands ...[]any) error {
-	pipeline := c.Client.Pipeline()
-	for _, command := range commands {
-		pipeline.Do(ctx, command...)
-	}
-	_, err := pipeline.Exec(ctx)
-	return err
-}
-
-// is fails if the server has restarted since it was seen as that process.
-func (c *conn) is(ctx context.Context, process string) error {
-	fields, err := c.info(ctx)
-	if err == nil && fields["run_id"] != process {
-		return errors.New("it has restarted since it was chosen")
-	}
-	return err
-}
-
 // unpark undoes what scripts/shard_role.sh has done.
 func (c *conn) unpark(ctx context.Context, process string) error {
-	if err := c.is(ctx, process); err != nil {
+	if _, err := c.infoOf(ctx, process); err != nil {
 		return err
 	}
 	settings, err := c.Client.ConfigGet(ctx, "masteruser").Result()
@@ -148,7 +129,7 @@ func elect(ctx context.Context, from, to *conn) error {
 }
 
 func (c *conn) takeOver(ctx context.Context, op engine.TakeOver) error {
-	if err := c.is(ctx, op.Process); err != nil {
+	if _, err := c.infoOf(ctx, op.Process); err != nil {
 		return err
 	}
 	how := "FORCE"

@@ -42,10 +42,10 @@ func migrate(ctx context.Context, target engine.Endpoint, slots engine.Slots, fr
 		return err
 	}
 	// The receiver is told first, each time: it must take a client that the sender has sent on.
-	if err := to.pipe(ctx, setSlots(slots, "IMPORTING", sender)...); err != nil {
+	if err := to.Pipe(ctx, setSlots(slots, "IMPORTING", sender)...); err != nil {
 		return err
 	}
-	if err := from.pipe(ctx, setSlots(slots, "MIGRATING", receiver)...); err != nil {
+	if err := from.Pipe(ctx, setSlots(slots, "MIGRATING", receiver)...); err != nil {
 		return err
 	}
 	emptied, err := from.sendKeys(ctx, slots, target)
@@ -54,10 +54,10 @@ func migrate(ctx context.Context, target engine.Endpoint, slots engine.Slots, fr
 	}
 	// An operator that is asked to stop does not leave the two disagreeing.
 	ctx = context.WithoutCancel(ctx)
-	if told := to.pipe(ctx, setSlots(emptied, "NODE", receiver)...); told != nil {
+	if told := to.Pipe(ctx, setSlots(emptied, "NODE", receiver)...); told != nil {
 		return errors.Join(err, told)
 	}
-	return errors.Join(err, from.pipe(ctx, setSlots(emptied, "NODE", receiver)...))
+	return errors.Join(err, from.Pipe(ctx, setSlots(emptied, "NODE", receiver)...))
 }
 
 func setSlots(slots engine.Slots, state, node string) (commands [][]any) {

@@ -40,6 +40,6 @@ func shard(name string, content *engine.Content) {
 	db := &content.Pod.Spec.Containers[0]
 	clients := db.Ports[0]
 	db.Ports = append(db.Ports, corev1.ContainerPort{Name: "tcp-bus", ContainerPort: busPort, Protocol: corev1.ProtocolTCP})
-	db.Env = append(db.Env, corev1.EnvVar{Name: "HOLDFAST_POD_IP", ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "status.podIP"}}})
+	db.Env = append(db.Env, engine.PodIPEnv())
 	content.Services = []engine.Service{engine.AnyMemberService(name, clients), engine.ReadService(name, clients), engine.MembersService(name, clients)}
 }

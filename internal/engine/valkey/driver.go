@@ -2,7 +2,6 @@ package valkey
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -76,12 +75,9 @@ func (Driver) Do(ctx context.Context, at engine.Endpoints, op engine.Op) error {
 }
 
 func (c *conn) promote(ctx context.Context, self engine.Endpoint, process string) error {
-	fields, err := c.info(ctx)
+	fields, err := c.infoOf(ctx, process)
 	if err != nil {
 		return err
-	}
-	if fields["run_id"] != process {
-		return errors.New("it has restarted since it was chosen")
 	}
 	return c.replicaOf(ctx, fields, self, []any{"REPLICAOF", "NO", "ONE"})
 }
@@ -113,16 +109,11 @@ func announce(self engine.Endpoint) []any {
 // disconnect closes the clients' connections, and keeps new ones waiting for a while.
 // It ends any longer pause, under which a replica shows its link as up and applies nothing.
 func (c *conn) disconnect(ctx context.Context, hold time.Duration) error {
-	_, err := c.Client.Pipelined(ctx, func(commands redis.Pipeliner) error {
-		commands.Do(ctx, "CLIENT", "KILL", "TYPE", "normal")
-		commands.Do(ctx, "CLIENT", "KILL", "TYPE", "pubsub")
-		commands.Do(ctx, "CLIENT", "UNPAUSE")
-		if hold >= time.Millisecond {
-			commands.Do(ctx, "CLIENT", "PAUSE", hold.Milliseconds(), "ALL")
-		}
-		return nil
-	})
-	return err
+	commands := [][]any{{"CLIENT", "KILL", "TYPE", "normal"}, {"CLIENT", "KILL", "TYPE", "pubsub"}, {"CLIENT", "UNPAUSE"}}
+	if hold >= time.Millisecond {
+		commands = append(commands, []any{"CLIENT", "PAUSE", hold.Milliseconds(), "ALL"})
+	}
+	return c.Pipe(ctx, commands...)
 }
 
 func (c *conn) fence(ctx context.Context, on bool) error {

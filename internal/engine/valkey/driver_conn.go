@@ -2,6 +2,7 @@ package valkey
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"time"
 
@@ -20,6 +21,15 @@ func (c *conn) info(ctx context.Context) (info, error) {
 	fields := parseInfo(text.Val())
 	maps.Copy(fields, stamp.Val())
 	maps.Copy(fields, tap.Val())
+	return fields, err
+}
+
+// infoOf fails if the server has restarted since it was seen as that process.
+func (c *conn) infoOf(ctx context.Context, process string) (info, error) {
+	fields, err := c.info(ctx)
+	if err == nil && fields["run_id"] != process {
+		return nil, errors.New("it has restarted since it was chosen")
+	}
 	return fields, err
 }
 
