@@ -13,6 +13,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:printcolumn:name="Action",type=string,JSONPath=`.spec.action`
 // +kubebuilder:printcolumn:name="Member",type=string,JSONPath=`.spec.member`
 // +kubebuilder:printcolumn:name="Status",type=string,JSONPath=`.status.conditions[?(@.type=="Complete")].reason`
+// +kubebuilder:printcolumn:name="Done",type=string,JSONPath=`.status.maintenance.progress`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Complete")].message`,priority=1
 type StatefulTask struct {
@@ -47,12 +48,14 @@ type StatefulTaskSpec struct {
 	// Action is what to do.
 	Action Action `json:"action"`
 
-	// Member names a pod: the one to replace, or the one that a switchover makes the primary.
+	// Member names a pod: the one to replace, the one that a switchover makes the primary,
+	// or the only one to do maintenance on.
 	// +kubebuilder:validation:MaxLength=63
 	// +optional
 	Member string `json:"member,omitempty"`
 
-	// Args are the action's own options: "revision" for ApplyHeld, and "discardData" for Replace.
+	// Args are the action's own options: "revision" for ApplyHeld, "discardData" for Replace,
+	// and for maintenance those that the engine names, such as "keyspace".
 	// +kubebuilder:validation:MaxProperties=16
 	// +optional
 	Args map[string]Arg `json:"args,omitempty"`
@@ -63,10 +66,10 @@ type StatefulTaskSpec struct {
 }
 
 // Action is a kind of task.
-// +kubebuilder:validation:Enum=Restart;ApplyHeld;Switchover;Replace
+// +kubebuilder:validation:Enum=Restart;ApplyHeld;Switchover;Replace;Cleanup;Repair;Compact;Flush;UpgradeSSTables;Rebuild;Snapshot
 type Action string
 
-// The actions.
+// The actions that every engine is asked for in the same way.
 const (
 	// Restart is one rolling restart, which takes held changes along.
 	Restart Action = "Restart"
@@ -76,6 +79,24 @@ const (
 	Switchover Action = "Switchover"
 	// Replace gives a member a new pod and a new volume, which it fills from the others.
 	Replace Action = "Replace"
+)
+
+// The actions of maintenance. They go member by member and restart nothing. Each engine says which it has.
+const (
+	// Cleanup drops the data that a member no longer owns.
+	Cleanup Action = "Cleanup"
+	// Repair brings the copies of the data into agreement.
+	Repair Action = "Repair"
+	// Compact merges a member's data files.
+	Compact Action = "Compact"
+	// Flush writes what a member holds in memory to its data files.
+	Flush Action = "Flush"
+	// UpgradeSSTables rewrites data files in the format of the running version.
+	UpgradeSSTables Action = "UpgradeSSTables"
+	// Rebuild copies a member's share of the data from another datacenter.
+	Rebuild Action = "Rebuild"
+	// Snapshot keeps a member's data files, as they are now, on its own volume.
+	Snapshot Action = "Snapshot"
 )
 
 // The names of args.
@@ -106,6 +127,10 @@ type StatefulTaskStatus struct {
 	// +optional
 	CompletionTime *metav1.Time `json:"completionTime,omitempty"`
 
+	// Maintenance is how far a task that goes member by member has come.
+	// +optional
+	Maintenance *MaintenanceStatus `json:"maintenance,omitempty"`
+
 	// Conditions are Complete and Failed, and Reconciling and Stalled for kstatus.
 	// The reason and message of Complete always tell where the task stands.
 	// +kubebuilder:validation:MaxItems=16
@@ -113,4 +138,33 @@ type StatefulTaskStatus struct {
 	// +listMapKey=type
 	// +optional
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// MaintenanceStatus is the record from which a task goes on after an operator's restart.
+type MaintenanceStatus struct {
+	// Progress counts the members that are done, as in "2/6".
+	// +kubebuilder:validation:MaxLength=16
+	// +optional
+	Progress string `json:"progress,omitempty"`
+
+	// Done names those members.
+	// +kubebuilder:validation:MaxItems=4096
+	// +kubebuilder:validation:items:MaxLength=63
+	// +listType=atomic
+	// +optional
+	Done []string `json:"done,omitempty"`
+
+	// Member is the one whose turn it is.
+	// +kubebuilder:validation:MaxLength=63
+	// +optional
+	Member string `json:"member,omitempty"`
+
+	// Attempts counts the server processes of that member which have been given the job. A restart starts it over.
+	// +optional
+	Attempts int32 `json:"attempts,omitempty"`
+
+	// Process identifies the last of them.
+	// +kubebuilder:validation:MaxLength=256
+	// +optional
+	Process string `json:"process,omitempty"`
 }

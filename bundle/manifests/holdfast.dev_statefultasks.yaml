@@ -29,6 +29,9 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Complete")].reason
       name: Status
       type: string
+    - jsonPath: .status.maintenance.progress
+      name: Done
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -70,14 +73,22 @@ spec:
                 - ApplyHeld
                 - Switchover
                 - Replace
+                - Cleanup
+                - Repair
+                - Compact
+                - Flush
+                - UpgradeSSTables
+                - Rebuild
+                - Snapshot
                 type: string
               args:
                 additionalProperties:
                   description: 'Arg is the value of a task''s option: text, a number
                     or a boolean.'
                   x-kubernetes-preserve-unknown-fields: true
-                description: 'Args are the action''s own options: "revision" for ApplyHeld,
-                  and "discardData" for Replace.'
+                description: |-
+                  Args are the action's own options: "revision" for ApplyHeld, "discardData" for Replace,
+                  and for maintenance those that the engine names, such as "keyspace".
                 maxProperties: 16
                 type: object
               cluster:
@@ -90,8 +101,9 @@ spec:
                   rollout.windows, and without waiting for rollout.soak.
                 type: boolean
               member:
-                description: 'Member names a pod: the one to replace, or the one that
-                  a switchover makes the primary.'
+                description: |-
+                  Member names a pod: the one to replace, the one that a switchover makes the primary,
+                  or the only one to do maintenance on.
                 maxLength: 63
                 type: string
             required:
@@ -174,6 +186,37 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              maintenance:
+                description: Maintenance is how far a task that goes member by member
+                  has come.
+                properties:
+                  attempts:
+                    description: Attempts counts the server processes of that member
+                      which have been given the job. A restart starts it over.
+                    format: int32
+                    type: integer
+                  done:
+                    description: Done names those members.
+                    items:
+                      maxLength: 63
+                      type: string
+                    maxItems: 4096
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  member:
+                    description: Member is the one whose turn it is.
+                    maxLength: 63
+                    type: string
+                  process:
+                    description: Process identifies the last of them.
+                    maxLength: 256
+                    type: string
+                  progress:
+                    description: Progress counts the members that are done, as in
+                      "2/6".
+                    maxLength: 16
+                    type: string
+                type: object
               observedGeneration:
                 description: ObservedGeneration is the generation that this status
                   describes.

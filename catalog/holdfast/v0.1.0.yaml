@@ -365,8 +365,8 @@ properties:
         - description: What to do.
           displayName: Action
           path: action
-        - description: The pod to replace, or the one that a switchover makes the
-            primary.
+        - description: The pod to replace, the one that a switchover makes the primary,
+            or the only one to do maintenance on.
           displayName: Member
           path: member
           x-descriptors:

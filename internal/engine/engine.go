@@ -15,6 +15,8 @@ type Engine struct {
 	Renderer Renderer
 	Topology Topology
 	Driver   Driver
+	// Maintenance is nil for a database that needs none.
+	Maintenance Maintenance
 	// Sharded is the same database with spec.shards set, if it can have them.
 	Sharded *Engine
 }

@@ -110,6 +110,8 @@ type Server struct {
 	Certificate Fingerprint
 	// Memory is how many bytes it would have to keep under any config.
 	Memory int64
+	// Job is the last that a StartJob gave it, or the zero value if it knows of none.
+	Job JobStatus
 
 	Primary bool
 	// Followers are the replicas that a primary, or a server with a Tap, streams its writes to.

@@ -241,7 +241,7 @@ spec:
         description: What to do.
       - path: member
         displayName: Member
-        description: The pod to replace, or the one that a switchover makes the primary.
+        description: The pod to replace, the one that a switchover makes the primary, or the only one to do maintenance on.
         x-descriptors: ["urn:alm:descriptor:com.tectonic.ui:text"]
       - path: args
         displayName: Options
