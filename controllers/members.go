@@ -1,6 +1,7 @@
 package controllers
 
 import (
+	"cmp"
 	"context"
 	"net/netip"
 	"strconv"
@@ -78,6 +79,7 @@ func (p *pass) askServers(ctx context.Context) {
 	if head == nil {
 		return
 	}
+	p.endpoints.Cluster, p.endpoints.Spec = client.ObjectKeyFromObject(p.cluster), &head.Spec
 	p.endpoints.Members = map[engine.ID]engine.Endpoint{}
 	verifiers := map[engine.ID]*engine.Verifier{}
 	for m := range p.members {
@@ -102,6 +104,9 @@ func (p *pass) askServers(ctx context.Context) {
 			Config:   content.Config,
 			TLS:      verifiers[m.ID].Config(),
 			Mounted:  keyring.mounted,
+			Rack:     p.seats[m.ID].pod.Labels[v1alpha1.RackLabel],
+			Claim:    cmp.Or(m.Claim, &plan.Claim{}).UID,
+			Node:     m.Record.Node,
 		}
 		if address.IsLoopback() {
 			p.endpoints.Service = netip.AddrPort{} // Kubernetes routes no Service to such an address

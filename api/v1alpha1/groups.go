@@ -2,17 +2,25 @@ package v1alpha1
 
 import "strconv"
 
-// Groups names the StatefulSets that the spec asks for: one, or one a shard. Each has Replicas pods.
+// Groups names the StatefulSets that the spec asks for: one, or one a shard or rack. Each has Replicas pods.
 func (s *StatefulClusterSpec) Groups(cluster string) []string {
-	if s.Shards == 0 {
+	if !s.Grouped() {
 		return []string{cluster}
 	}
-	groups := make([]string, s.Shards)
-	for i := range groups {
-		groups[i] = cluster + "-" + strconv.Itoa(i)
+	var groups []string
+	for i := range int(s.Shards) {
+		groups = append(groups, cluster+"-"+strconv.Itoa(i))
+	}
+	for _, rack := range s.Racks {
+		groups = append(groups, cluster+"-"+rack.Name)
 	}
 	return groups
 }
 
+// Grouped reports whether the spec has shards or racks.
+func (s *StatefulClusterSpec) Grouped() bool { return s.Shards > 0 || len(s.Racks) > 0 }
+
 // Members counts the pods that the spec asks for, unless it is stopped.
-func (s *StatefulClusterSpec) Members() int { return int(s.Replicas) * int(max(s.Shards, 1)) }
+func (s *StatefulClusterSpec) Members() int {
+	return int(s.Replicas) * max(int(s.Shards)+len(s.Racks), 1)
+}

@@ -14,6 +14,9 @@ const (
 	ClusterLabel = "holdfast.dev/cluster"
 	// GroupLabel names the StatefulSet, on pods and claims.
 	GroupLabel = "holdfast.dev/group"
+	// RackLabel and ZoneLabel hold the Rack of a pod, where it has one.
+	RackLabel = "holdfast.dev/rack"
+	ZoneLabel = "holdfast.dev/zone"
 	// RevisionLabel names the revision that a pod runs.
 	RevisionLabel = "holdfast.dev/revision"
 	// RoleLabel holds the Role of a pod that serves.

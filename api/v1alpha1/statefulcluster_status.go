@@ -134,14 +134,16 @@ type Member struct {
 }
 
 // Role is a member's part in the database.
-// +kubebuilder:validation:Enum=Primary;Replica;Unknown
+// +kubebuilder:validation:Enum=Primary;Replica;Member;Unknown
 type Role string
 
 // The roles.
 const (
 	Primary Role = "Primary"
 	Replica Role = "Replica"
-	Unknown Role = "Unknown"
+	// RingMember is any member that has its place in a ring.
+	RingMember Role = "Member"
+	Unknown    Role = "Unknown"
 )
 
 // Progress is a high-water mark.

@@ -47,6 +47,9 @@ type StatefulClusterList struct {
 }
 
 // StatefulClusterSpec is the database that you ask for.
+//
+// +kubebuilder:validation:XValidation:rule="!has(self.cassandra) || self.engine == 'Cassandra'",message="is only for the engine Cassandra",fieldPath=".cassandra"
+// +kubebuilder:validation:XValidation:rule="!has(self.m3db) || self.engine == 'M3DB'",message="is only for the engine M3DB",fieldPath=".m3db"
 type StatefulClusterSpec struct {
 	// Engine is the kind of database.
 	Engine Engine `json:"engine"`
@@ -66,7 +69,14 @@ type StatefulClusterSpec struct {
 	// +optional
 	Shards int32 `json:"shards,omitempty"`
 
-	// Replicas is the number of pods, the primary included. With shards, each has this many.
+	// Racks spread a Cassandra or M3DB ring over zones. They can be added and removed, but a cluster has racks from its creation or never.
+	// +kubebuilder:validation:MaxItems=16
+	// +listType=map
+	// +listMapKey=name
+	// +optional
+	Racks []Rack `json:"racks,omitempty"`
+
+	// Replicas is the number of pods, the primary included. With shards or racks, each has this many.
 	// +kubebuilder:default=3
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=100
@@ -116,10 +126,18 @@ type StatefulClusterSpec struct {
 	// Rollout says when changes reach the pods.
 	// +optional
 	Rollout Rollout `json:"rollout,omitzero"`
+
+	// Cassandra holds what only that engine has.
+	// +optional
+	Cassandra CassandraSpec `json:"cassandra,omitzero"`
+
+	// M3DB holds what only that engine has.
+	// +optional
+	M3DB M3DBSpec `json:"m3db,omitzero"`
 }
 
 // Engine is a kind of database.
-// +kubebuilder:validation:Enum=Valkey;Redis;Dragonfly
+// +kubebuilder:validation:Enum=Valkey;Redis;Dragonfly;Cassandra;M3DB
 type Engine string
 
 // The engines.
@@ -127,6 +145,8 @@ const (
 	Valkey    Engine = "Valkey"
 	Redis     Engine = "Redis"
 	Dragonfly Engine = "Dragonfly"
+	Cassandra Engine = "Cassandra"
+	M3DB      Engine = "M3DB"
 )
 
 // Storage is a volume for each member, or none.
@@ -228,6 +248,10 @@ type Rollout struct {
 	// Soak makes the first changed pod a canary, which must stay healthy this long before the next is changed.
 	// +optional
 	Soak Duration `json:"soak,omitempty"`
+
+	// Step is how much of a ring restarts at once: a Pod (the default), or a Rack where replication proves that quorum survives.
+	// +optional
+	Step Step `json:"step,omitempty"`
 
 	// Windows are the times at which planned changes to pods may begin. Without any, that is always.
 	// +kubebuilder:validation:MaxItems=32

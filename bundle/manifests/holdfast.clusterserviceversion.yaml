@@ -176,8 +176,13 @@ spec:
         path: shards
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:number
-      - description: The number of pods, the primary included. With shards, each has
-          this many.
+      - description: The racks of a Cassandra or M3DB ring, each with its zone.
+        displayName: Racks
+        path: racks
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:advanced
+      - description: The number of pods, the primary included. With shards or racks,
+          each has this many.
         displayName: Replicas
         path: replicas
         x-descriptors:
@@ -270,6 +275,46 @@ spec:
         path: stopped
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:booleanSwitch
+      - description: What only Cassandra has.
+        displayName: Cassandra
+        path: cassandra
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:advanced
+      - description: The name that all datacenters of a ring share.
+        displayName: Cluster name
+        path: cassandra.clusterName
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:text
+      - description: The name that keyspaces use for these members.
+        displayName: Datacenter
+        path: cassandra.datacenter
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:text
+      - description: Hosts in the ring's other datacenters.
+        displayName: Additional seeds
+        path: cassandra.additionalSeeds
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:advanced
+      - description: What only M3DB has.
+        displayName: M3DB
+        path: m3db
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:advanced
+      - description: The URLs of the etcd that holds the placement.
+        displayName: etcd endpoints
+        path: m3db.etcdEndpoints
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:advanced
+      - description: How many parts the series are spread over.
+        displayName: Number of shards
+        path: m3db.numberOfShards
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:number
+      - description: The namespaces to create.
+        displayName: Namespaces
+        path: m3db.namespaces
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:advanced
       - description: When changes reach the pods.
         displayName: Rollout
         path: rollout
@@ -289,6 +334,12 @@ spec:
         path: rollout.soak
         x-descriptors:
         - urn:alm:descriptor:com.tectonic.ui:text
+      - description: How much of a ring restarts at once.
+        displayName: Step
+        path: rollout.step
+        x-descriptors:
+        - urn:alm:descriptor:com.tectonic.ui:select:Pod
+        - urn:alm:descriptor:com.tectonic.ui:select:Rack
       - description: The times at which planned changes to pods may begin.
         displayName: Windows
         path: rollout.windows

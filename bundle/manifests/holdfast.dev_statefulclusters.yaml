@@ -101,6 +101,30 @@ spec:
                     maxLength: 253
                     type: string
                 type: object
+              cassandra:
+                description: Cassandra holds what only that engine has.
+                properties:
+                  additionalSeeds:
+                    description: AdditionalSeeds are hosts in the ring's other datacenters.
+                      With any, a new cluster joins their ring and founds none.
+                    items:
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                    maxItems: 16
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  clusterName:
+                    description: ClusterName is shared by all datacenters of a ring.
+                      The default is metadata.name. It cannot change.
+                    maxLength: 128
+                    type: string
+                  datacenter:
+                    description: Datacenter is the name that keyspaces use for these
+                      members. The default is dc1. It cannot change.
+                    maxLength: 64
+                    type: string
+                type: object
               config:
                 additionalProperties:
                   x-kubernetes-preserve-unknown-fields: true
@@ -114,6 +138,8 @@ spec:
                 - Valkey
                 - Redis
                 - Dragonfly
+                - Cassandra
+                - M3DB
                 type: string
               image:
                 description: Image holds the database server. The operator never picks
@@ -121,6 +147,55 @@ spec:
                 maxLength: 512
                 minLength: 1
                 type: string
+              m3db:
+                description: M3DB holds what only that engine has.
+                properties:
+                  etcdEndpoints:
+                    description: EtcdEndpoints are the URLs of the etcd that holds
+                      the placement.
+                    items:
+                      maxLength: 512
+                      minLength: 1
+                      type: string
+                    maxItems: 16
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  namespaces:
+                    description: Namespaces are created where they are missing.
+                    items:
+                      description: M3DBNamespace is a set of series that are kept
+                        equally long.
+                      properties:
+                        blockSize:
+                          description: BlockSize is the stretch of time that one file
+                            covers.
+                          maxLength: 32
+                          type: string
+                        name:
+                          description: Name is the namespace's.
+                          maxLength: 128
+                          minLength: 1
+                          type: string
+                        retention:
+                          description: Retention is how long samples are kept.
+                          maxLength: 32
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                  numberOfShards:
+                    description: NumberOfShards is how many parts the series are spread
+                      over. It cannot change.
+                    format: int32
+                    maximum: 65536
+                    minimum: 1
+                    type: integer
+                type: object
               networkPolicy:
                 description: NetworkPolicy says who may connect to the pods.
                 properties:
@@ -151,6 +226,33 @@ spec:
                   The database container is named "db".
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              racks:
+                description: Racks spread a Cassandra or M3DB ring over zones. They
+                  can be added and removed, but a cluster has racks from its creation
+                  or never.
+                items:
+                  description: Rack is a part of a ring that may fail as a whole.
+                  properties:
+                    name:
+                      description: Name is what the database calls the rack. Its StatefulSet
+                        is <cluster>-<name>.
+                      maxLength: 32
+                      pattern: ^[a-z]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    zone:
+                      description: Zone keeps the rack's pods on nodes with this topology.kubernetes.io/zone.
+                        It cannot change.
+                      maxLength: 63
+                      pattern: ^[A-Za-z0-9]([-_.A-Za-z0-9]*[A-Za-z0-9])?$
+                      type: string
+                  required:
+                  - name
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
               replicaOf:
                 description: ReplicaOf has a new cluster copy and follow a primary
                   outside it. Removing it makes the cluster writable, for good.
@@ -193,7 +295,7 @@ spec:
               replicas:
                 default: 3
                 description: Replicas is the number of pods, the primary included.
-                  With shards, each has this many.
+                  With shards or racks, each has this many.
                 format: int32
                 maximum: 100
                 minimum: 1
@@ -243,6 +345,14 @@ spec:
                     description: Soak makes the first changed pod a canary, which
                       must stay healthy this long before the next is changed.
                     maxLength: 32
+                    type: string
+                  step:
+                    description: 'Step is how much of a ring restarts at once: a Pod
+                      (the default), or a Rack where replication proves that quorum
+                      survives.'
+                    enum:
+                    - Pod
+                    - Rack
                     type: string
                   windows:
                     description: Windows are the times at which planned changes to
@@ -333,6 +443,13 @@ spec:
             - image
             - storage
             type: object
+            x-kubernetes-validations:
+            - fieldPath: .cassandra
+              message: is only for the engine Cassandra
+              rule: '!has(self.cassandra) || self.engine == ''Cassandra'''
+            - fieldPath: .m3db
+              message: is only for the engine M3DB
+              rule: '!has(self.m3db) || self.engine == ''M3DB'''
           status:
             default:
               observedGeneration: -1
@@ -491,6 +608,7 @@ spec:
                       enum:
                       - Primary
                       - Replica
+                      - Member
                       - Unknown
                       type: string
                     waitingFor:

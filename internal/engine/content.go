@@ -13,6 +13,8 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"holdfast.dev/holdfast/api/v1alpha1"
 )
 
 // Spec is the part of a cluster's spec that a Renderer sees. It does not say how many members there are.
@@ -22,6 +24,8 @@ type Spec struct {
 	Resources corev1.ResourceRequirements
 	Config    map[string]apiextensionsv1.JSON
 	Secrets   Secrets
+	Cassandra v1alpha1.CassandraSpec
+	M3DB      v1alpha1.M3DBSpec
 }
 
 // Content is every spec that the operator deploys for a cluster. Its JSON is stored in the revision log.
@@ -37,7 +41,8 @@ type Content struct {
 	// That is narrowed to the operator's own namespace when the policy is applied.
 	Policy *networkingv1.NetworkPolicySpec `json:"policy,omitempty"`
 	// Port is where the operator reaches a server.
-	Port    int32   `json:"port,omitempty"`
+	Port int32 `json:"port,omitempty"`
+	// Secrets are those of the Spec, unless the Renderer names others.
 	Secrets Secrets `json:"secrets,omitzero"`
 }
 

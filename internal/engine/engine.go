@@ -8,6 +8,10 @@ import (
 	"errors"
 	"math"
 	"net/netip"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"holdfast.dev/holdfast/api/v1alpha1"
 )
 
 // Engine is all that Holdfast knows about one kind of database.
@@ -71,6 +75,9 @@ var (
 
 // Endpoints say how to reach a cluster's servers.
 type Endpoints struct {
+	// Cluster names the resource, and Spec is the one in force.
+	Cluster types.NamespacedName
+	Spec    *v1alpha1.StatefulClusterSpec
 	Members map[ID]Endpoint
 	// Service is where clients write. It is the zero value where no Service can lead to the members.
 	Service netip.AddrPort
@@ -87,6 +94,11 @@ type Endpoint struct {
 	TLS *tls.Config
 	// Mounted is what the Secrets of SecretVolumes hold now.
 	Mounted Mounted
+	// Rack is empty in a cluster that has no racks.
+	Rack string
+	// Claim is the UID of the member's claim, and Node the name on its Record.
+	Claim types.UID
+	Node  NodeID
 }
 
 // Password is the operator's own password. It prints as asterisks.

@@ -19,6 +19,11 @@ func PodIPEnv() corev1.EnvVar {
 	return corev1.EnvVar{Name: "HOLDFAST_POD_IP", ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "status.podIP"}}}
 }
 
+// LabelEnv gives a container a label of its pod, which is empty where that is absent.
+func LabelEnv(name, label string) corev1.EnvVar {
+	return corev1.EnvVar{Name: name, ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.labels['" + label + "']"}}}
+}
+
 // FieldFile shows a field of the pod as a file.
 func FieldFile(file, fieldPath string) corev1.DownwardAPIVolumeFile {
 	return corev1.DownwardAPIVolumeFile{Path: file, FieldRef: &corev1.ObjectFieldSelector{FieldPath: fieldPath}}

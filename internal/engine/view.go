@@ -153,6 +153,8 @@ type Server struct {
 
 	// Gossip is nil but for a member of a sharded database.
 	Gossip *Gossip
+	// Ring is nil but for a member of a ring.
+	Ring *Ring
 	// Room is how many more bytes such a member can take before it evicts keys or refuses them.
 	Room int64
 }

@@ -3,6 +3,7 @@
 package render
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
@@ -59,7 +60,7 @@ func (e Environment) Render(r engine.Renderer, name string, spec v1alpha1.Statef
 	if len(content.Config.File()) > maxBytes {
 		return Rendering{}, tooLong(specPath.Child("config"))
 	}
-	content.Secrets = in.Secrets
+	content.Secrets = cmp.Or(content.Secrets, in.Secrets)
 	content.Budget = policyv1.PodDisruptionBudgetSpec{MaxUnavailable: new(intstr.FromInt32(1)), Selector: members(name)}
 
 	e.addPodBasics(name, &content)
@@ -86,7 +87,7 @@ type input struct {
 }
 
 func (e Environment) read(name string, spec v1alpha1.StatefulClusterSpec) (in input, err error) {
-	in.Spec = engine.Spec{Image: spec.Image, Ephemeral: spec.Storage.Ephemeral, Config: spec.Config}
+	in.Spec = engine.Spec{Image: spec.Image, Ephemeral: spec.Storage.Ephemeral, Config: spec.Config, Cassandra: spec.Cassandra, M3DB: spec.M3DB}
 	if spec.Image == "" || strings.ContainsFunc(spec.Image, unicode.IsSpace) {
 		return in, field.Invalid(specPath.Child("image"), spec.Image, "must name an image, with no spaces")
 	}

@@ -102,9 +102,13 @@ spec:
         displayName: Shards
         description: Turns on cluster mode, with the keys spread over this many primaries.
         x-descriptors: ["urn:alm:descriptor:com.tectonic.ui:number"]
+      - path: racks
+        displayName: Racks
+        description: The racks of a Cassandra or M3DB ring, each with its zone.
+        x-descriptors: ["urn:alm:descriptor:com.tectonic.ui:advanced"]
       - path: replicas
         displayName: Replicas
-        description: The number of pods, the primary included. With shards, each has this many.
+        description: The number of pods, the primary included. With shards or racks, each has this many.
         x-descriptors: ["urn:alm:descriptor:com.tectonic.ui:podCount"]
       - path: storage
         displayName: Storage
@@ -175,6 +179,38 @@ spec:
         displayName: Stopped
         description: Remove the pods and keep the volumes.
         x-descriptors: ["urn:alm:descriptor:com.tectonic.ui:booleanSwitch"]
+      - path: cassandra
+        displayName: Cassandra
+        description: What only Cassandra has.
+        x-descriptors: ["urn:alm:descriptor:com.tectonic.ui:advanced"]
+      - path: cassandra.clusterName
+        displayName: Cluster name
+        description: The name that all datacenters of a ring share.
+        x-descriptors: ["urn:alm:descriptor:com.tectonic.ui:text"]
+      - path: cassandra.datacenter
+        displayName: Datacenter
+        description: The name that keyspaces use for these members.
+        x-descriptors: ["urn:alm:descriptor:com.tectonic.ui:text"]
+      - path: cassandra.additionalSeeds
+        displayName: Additional seeds
+        description: Hosts in the ring's other datacenters.
+        x-descriptors: ["urn:alm:descriptor:com.tectonic.ui:advanced"]
+      - path: m3db
+        displayName: M3DB
+        description: What only M3DB has.
+        x-descriptors: ["urn:alm:descriptor:com.tectonic.ui:advanced"]
+      - path: m3db.etcdEndpoints
+        displayName: etcd endpoints
+        description: The URLs of the etcd that holds the placement.
+        x-descriptors: ["urn:alm:descriptor:com.tectonic.ui:advanced"]
+      - path: m3db.numberOfShards
+        displayName: Number of shards
+        description: How many parts the series are spread over.
+        x-descriptors: ["urn:alm:descriptor:com.tectonic.ui:number"]
+      - path: m3db.namespaces
+        displayName: Namespaces
+        description: The namespaces to create.
+        x-descriptors: ["urn:alm:descriptor:com.tectonic.ui:advanced"]
       - path: rollout
         displayName: Rollout
         description: When changes reach the pods.
@@ -189,6 +225,10 @@ spec:
         displayName: Soak
         description: How long the first changed pod must stay healthy before the next is changed.
         x-descriptors: ["urn:alm:descriptor:com.tectonic.ui:text"]
+      - path: rollout.step
+        displayName: Step
+        description: How much of a ring restarts at once.
+        x-descriptors: ["urn:alm:descriptor:com.tectonic.ui:select:Pod", "urn:alm:descriptor:com.tectonic.ui:select:Rack"]
       - path: rollout.windows
         displayName: Windows
         description: The times at which planned changes to pods may begin.
