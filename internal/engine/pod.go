@@ -1,6 +1,9 @@
 package engine
 
 import (
+	"io/fs"
+	"strings"
+
 	corev1 "k8s.io/api/core/v1"
 
 	"holdfast.dev/holdfast/api/v1alpha1"
@@ -32,4 +35,22 @@ func FieldFile(file, fieldPath string) corev1.DownwardAPIVolumeFile {
 // AnnotationFile shows an annotation of the pod as a file, which is empty while the annotation is absent.
 func AnnotationFile(file, annotation string) corev1.DownwardAPIVolumeFile {
 	return FieldFile(file, "metadata.annotations['"+annotation+"']")
+}
+
+// Script joins a first line and files of the folder scripts into one command. It leaves out
+// comments and layout, so that a better comment is not a change to anyone's pods.
+func Script(files fs.FS, first string, parts ...string) *corev1.ExecAction {
+	lines := []string{first}
+	for _, part := range parts {
+		text, err := fs.ReadFile(files, "scripts/"+part+".sh")
+		if err != nil {
+			panic(err)
+		}
+		for line := range strings.Lines(string(text)) {
+			if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
+				lines = append(lines, line)
+			}
+		}
+	}
+	return &corev1.ExecAction{Command: []string{"sh", "-c", strings.Join(lines, "\n")}}
 }

@@ -2,7 +2,6 @@ package resp
 
 import (
 	"io/fs"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -92,20 +91,7 @@ func volumes(spec engine.Spec) []corev1.Volume {
 	return volumes
 }
 
-// Script joins a first line, scripts/common.sh and other files of that folder into one command. It leaves out
-// comments and layout, so that a better comment is not a change to anyone's pods.
+// Script is engine.Script, with scripts/common.sh ahead of the parts.
 func Script(files fs.FS, first string, parts ...string) *corev1.ExecAction {
-	lines := []string{first}
-	for _, part := range append([]string{"common"}, parts...) {
-		text, err := fs.ReadFile(files, "scripts/"+part+".sh")
-		if err != nil {
-			panic(err)
-		}
-		for line := range strings.Lines(string(text)) {
-			if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
-				lines = append(lines, line)
-			}
-		}
-	}
-	return &corev1.ExecAction{Command: []string{"sh", "-c", strings.Join(lines, "\n")}}
+	return engine.Script(files, first, append([]string{"common"}, parts...)...)
 }
