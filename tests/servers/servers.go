@@ -15,6 +15,7 @@ import (
 	"time"
 
 	. "github.com/onsi/gomega"
+	"github.com/onsi/gomega/gbytes"
 	"github.com/redis/go-redis/v9"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
@@ -42,6 +43,7 @@ type Group struct {
 	config    string
 	folder    string
 	processes map[engine.ID]*exec.Cmd
+	logs      map[engine.ID]*gbytes.Buffer
 }
 
 // NewGroup returns a group with no server running. Its settings are as in spec.config, each value in JSON.
@@ -68,13 +70,18 @@ func newGroup(t *testing.T, program string, renderer engine.Renderer, driver eng
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
 	g := &Group{
 		Endpoints: engine.Endpoints{Members: map[engine.ID]engine.Endpoint{}},
-		t:         t, program: program, driver: driver, folder: t.TempDir(), processes: map[engine.ID]*exec.Cmd{},
+		t:         t, program: program, driver: driver, folder: t.TempDir(), processes: map[engine.ID]*exec.Cmd{}, logs: map[engine.ID]*gbytes.Buffer{},
 	}
 	maps.DeleteFunc(content.Config.Settings, func(name string, _ []string) bool { return name == "dir" || name == "bind" })
 	g.config = content.Config.File()
 	t.Cleanup(func() {
 		for id := range g.processes {
 			g.End(id, syscall.SIGKILL)
+		}
+		for id, log := range g.logs {
+			if t.Failed() {
+				t.Logf("the log of %s:\n%s", id, log.Contents())
+			}
 		}
 	})
 	return g
@@ -93,6 +100,10 @@ func (g *Group) Start(id engine.ID, lone bool) {
 	config += g.role(id, lone)
 	server := exec.Command(g.program, "-") //nolint:gosec,noctx // the group ends it
 	server.Stdin = strings.NewReader(config)
+	if g.logs[id] == nil {
+		g.logs[id] = gbytes.NewBuffer()
+	}
+	server.Stdout = g.logs[id]
 	expect.Expect(server.Start()).To(Succeed(), "`make test-deps` installs the servers, and `tests/lab/lab tools` names their folder")
 	g.processes[id] = server
 	expect.Eventually(g.Observe, Patience).WithArguments(id).Should(And(HaveField("Contact", engine.Answered), HaveField("Loading", false)))
@@ -129,12 +140,17 @@ func (g *Group) Signal(id engine.ID, signal syscall.Signal) {
 	NewWithT(g.t).Expect(g.processes[id].Process.Signal(signal)).To(Succeed())
 }
 
-// End sends a server a signal, and waits until it has gone.
+// End signals a server until it has gone. One that is writing its first log, as after a full sync, drops a SIGTERM.
 func (g *Group) End(id engine.ID, signal syscall.Signal) {
 	g.t.Helper()
-	g.Signal(id, signal)
-	_ = g.processes[id].Wait() // it was meant to die
+	server, gone := g.processes[id], make(chan error, 1)
+	go func() { gone <- server.Wait() }()
+	defer func() { _ = server.Process.Kill() }()
 	delete(g.processes, id)
+	NewWithT(g.t).Eventually(func() <-chan error {
+		_ = server.Process.Signal(signal) // it may have gone just now
+		return gone
+	}, Patience).Should(Receive(), "%s should end", id)
 }
 
 // Wipe removes an ephemeral server's snapshot, as the start script does. Its name in a cluster stays.

@@ -149,6 +149,13 @@ var clusterContract = []struct {
 		s.comesTo(b0, "Gossip.Transits", Not(BeEmpty()))
 		s.finishMove(a1, b0)
 	}},
+	{"a move is finished to a receiver that has lost track of who has the slots", Journal, func(s *cluster) {
+		s.form(a0, b0)
+		s.moveOneKey(a0, b0)
+		s.loseTrack(b0, s.names[a0])
+		s.learns(b0, a0, "Slots", Satisfy(func(slots engine.Slots) bool { return !slots.Has(key(0).slot()) }))
+		s.finishMove(a0, b0)
+	}},
 	{"a move is finished to the replica that has replaced its receiver", Journal, func(s *cluster) {
 		s.form(a0, b0, b1)
 		s.moveOneKey(a0, b0)
@@ -167,12 +174,8 @@ var clusterContract = []struct {
 		// If Valkey heard from the sender before its successor, it would take the slots for itself, in a new epoch.
 		s.kill(a0)
 		s.start(b0, false)
-		s.learns(b0, b0, "Slots", BeEmpty())
-		if back := s.observe(b0); back.Primary { // Valkey steps down by itself
-			s.Expect(back.Gossip.Transits).NotTo(BeEmpty())
-			s.must(engine.Flush{Member: b0, Process: back.Process}, engine.Replicate{Member: b0, Primary: s.names[b1]})
-		}
-		s.comesTo(b0, "Upstream", b1, "Linked", true, "Keys", int64(2), "Gossip.Transits", BeEmpty())
+		s.stepsDown(b0, b1)
+		s.comesTo(b0, "Keys", int64(2), "Gossip.Transits", BeEmpty())
 	}},
 	{"a sender learns by gossip that a move has ended, and can concede", Journal, func(s *cluster) {
 		s.form(a0, b0)
@@ -221,6 +224,8 @@ type clusterBackend interface {
 	set(id engine.ID, k key) engine.ID
 	// moveOneKey begins to move firstSlots, and is cut off after the lowest key that is left.
 	moveOneKey(from, to engine.ID)
+	// loseTrack leaves the receiver of firstSlots thinking that nobody has them, as Redis can when their sender is deposed.
+	loseTrack(receiver engine.ID, sender engine.NodeID)
 }
 
 type cluster struct {
@@ -320,7 +325,17 @@ func (s *cluster) failOver(from, to engine.ID) {
 	s.kill(from)
 	s.must(s.takeOver(to, true))
 	s.start(from, false)
-	s.comesTo(from, "Upstream", to, "Linked", true)
+	s.stepsDown(from, to)
+}
+
+// stepsDown has a deposed primary follow its successor. Whether it does so unasked depends on who tells it first.
+func (s *cluster) stepsDown(id, successor engine.ID) {
+	s.learns(id, id, "Slots", BeEmpty())
+	if back := s.observe(id); back.Primary {
+		s.learns(id, successor, "Follows", BeEmpty())
+		s.must(engine.Flush{Member: id, Process: back.Process}, engine.Replicate{Member: id, Primary: s.names[successor]})
+	}
+	s.comesTo(id, "Upstream", successor, "Linked", true)
 }
 
 func (s *cluster) finishMove(from, to engine.ID) {
@@ -377,6 +392,11 @@ func (m *shardsModel) moveOneKey(from, to engine.ID) {
 	_ = cutOff.move(firstSlots, m.host(from), m.host(to)) // it was meant to fail
 }
 
+func (m *shardsModel) loseTrack(receiver engine.ID, sender engine.NodeID) {
+	owner := m.host(receiver).disk.node.find(sender)
+	owner.slots = owner.slots.Minus(firstSlots)
+}
+
 type realShards struct{ realServers }
 
 func (r *realShards) readdress(id engine.ID) { r.group.Readdress(id) }
@@ -415,6 +435,18 @@ func (r *realShards) moveOneKey(from, to engine.ID) {
 	address := r.group.Endpoints.Members[to].Address
 	lowest := slices.Min(sender.ClusterGetKeysInSlot(ctx, key(0).slot(), 2).Val())
 	g.Expect(sender.Migrate(ctx, address.Addr().String(), strconv.Itoa(int(address.Port())), lowest, 0, servers.Patience).Err()).To(Succeed())
+}
+
+func (r *realShards) loseTrack(receiver engine.ID, sender engine.NodeID) {
+	// Gossip mends a slot that is not being received, so the commands go in one write.
+	_, err := r.group.Client(receiver).Pipelined(r.t.Context(), func(commands redis.Pipeliner) error {
+		for slot := range firstSlots.All {
+			commands.ClusterDelSlots(r.t.Context(), slot)
+			commands.Do(r.t.Context(), "CLUSTER", "SETSLOT", slot, "IMPORTING", string(sender))
+		}
+		return nil
+	})
+	NewWithT(r.t).Expect(err).NotTo(HaveOccurred())
 }
 
 // nameOf returns a name for one of the keys 0 and 1, whose tag hashes to their slot.

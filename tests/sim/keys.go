@@ -90,6 +90,11 @@ func (c clusterMode) move(slots engine.Slots, from, to *host) error {
 	if !receiver.hasPrimary(receiver.id) || !receiver.hasPrimary(sender.id) || len(shared(receiver.slots, slots)) > 0 {
 		return errors.New("the receiver cannot import them")
 	}
+	ownerless := slots
+	for _, p := range receiver.peers {
+		ownerless = ownerless.Minus(p.slots)
+	}
+	receiver.give(ownerless, receiver.find(sender.id))
 	receiver.receiving, receiver.sender = receiver.receiving.Plus(slots), sender.id
 	if err := c.proceed(); err != nil {
 		return err

@@ -37,12 +37,17 @@ func migrate(ctx context.Context, target engine.Endpoint, slots engine.Slots, fr
 	if err != nil {
 		return err
 	}
-	receiver, err := to.Client.ClusterMyID(ctx).Result()
+	gossip, err := to.gossip(ctx, nil)
 	if err != nil {
 		return err
 	}
+	// A receiver hears no gossip about the slots, and refuses their keys if it saw their owner deposed.
+	receiver, ownerless := string(gossip.Self), slots
+	for _, node := range gossip.Nodes {
+		ownerless = ownerless.Minus(node.Slots)
+	}
 	// The receiver is told first, each time: it must take a client that the sender has sent on.
-	if err := to.Pipe(ctx, setSlots(slots, "IMPORTING", sender)...); err != nil {
+	if err := to.Pipe(ctx, append(setSlots(ownerless, "NODE", sender), setSlots(slots, "IMPORTING", sender)...)...); err != nil {
 		return err
 	}
 	if err := from.Pipe(ctx, setSlots(slots, "MIGRATING", receiver)...); err != nil {
