@@ -10,6 +10,7 @@ import (
 
 	. "github.com/onsi/gomega"
 	"github.com/redis/go-redis/v9"
+	"github.com/valkey-io/valkey-go"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
 )
@@ -59,17 +60,34 @@ func (c *Cluster) StartWriter() *Writer {
 
 // StartWriterThrough is StartWriter for any Service that takes the cluster's password.
 func (c *Cluster) StartWriterThrough(service string) *Writer {
-	ctx, cancel := context.WithCancel(c.ns.ctx)
 	client := c.connect(c.options(Fetch(c.ns, service, &corev1.Service{}).Spec.ClusterIP))
+	return c.startWriter(func(ctx context.Context, key string, bit int64) error {
+		return client.SetBit(ctx, key, bit, 1).Err()
+	}, func() { _ = client.Close() })
+}
+
+// StartValkeyGoWriter is StartWriter with Valkey's own client in place of go-redis. It never repeats a write that has failed.
+func (c *Cluster) StartValkeyGoWriter() *Writer {
+	c.AwaitWritable()
+	options := c.options(c.serviceIP())
+	client, err := valkey.NewClient(valkey.ClientOption{InitAddress: []string{options.Addr}, Password: options.Password, TLSConfig: options.TLSConfig})
+	Expect(err).NotTo(HaveOccurred())
+	return c.startWriter(func(ctx context.Context, key string, bit int64) error {
+		return client.Do(ctx, client.B().Setbit().Key(key).Offset(bit).Value(1).Build()).Error()
+	}, client.Close)
+}
+
+func (c *Cluster) startWriter(setBit func(ctx context.Context, key string, bit int64) error, disconnect func()) *Writer {
+	ctx, cancel := context.WithCancel(c.ns.ctx)
 	var running sync.WaitGroup
 	w := &Writer{cluster: c, stop: func() { cancel(); running.Wait() }}
 	for range 1 + 16*c.Get().Spec.Shards {
 		w.keys = append(w.keys, "writes:"+rand.String(8))
 	}
 	running.Go(func() {
-		defer client.Close()
+		defer disconnect()
 		for n, pace := int64(0), time.Tick(writeInterval); ctx.Err() == nil; n++ {
-			w.record(n, client.SetBit(context.WithoutCancel(ctx), w.keys[n%int64(len(w.keys))], n/int64(len(w.keys)), 1).Err())
+			w.record(n, setBit(context.WithoutCancel(ctx), w.keys[n%int64(len(w.keys))], n/int64(len(w.keys))))
 			<-pace
 		}
 	})

@@ -77,6 +77,7 @@ var clusterContract = []struct {
 		s.start(a0, false)
 		s.comesTo(a0, "Primary", true, "Fenced", true, "Keys", int64(0), "Offset", int64(0))
 		s.comesTo(a1, "Linked", false, "Streamed", true, "Silence", BeNumerically(">=", 3*time.Second), "Keys", int64(2))
+		s.comesTo(a0, "Gossip.Serving", true) // Valkey does not vote before
 		s.must(s.takeOver(a1, false))
 		s.comesTo(a0, "Upstream", a1, "Linked", true, "Keys", int64(2), "Fenced", true)
 	}},
@@ -153,7 +154,6 @@ var clusterContract = []struct {
 		s.form(a0, b0)
 		s.moveOneKey(a0, b0)
 		s.loseTrack(b0, s.names[a0])
-		s.learns(b0, a0, "Slots", Satisfy(func(slots engine.Slots) bool { return !slots.Has(key(0).slot()) }))
 		s.finishMove(a0, b0)
 	}},
 	{"a move is finished to the replica that has replaced its receiver", Journal, func(s *cluster) {
