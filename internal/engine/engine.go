@@ -99,6 +99,8 @@ type Endpoint struct {
 	// Claim is the UID of the member's claim, and Node the name on its Record.
 	Claim types.UID
 	Node  NodeID
+	// Ending is true where its pod is being deleted. The address then goes dead some time before Kubernetes says so.
+	Ending bool
 }
 
 // Password is the operator's own password. It prints as asterisks.
