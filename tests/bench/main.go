@@ -47,7 +47,7 @@ func (b *bench) run(name string) {
 
 	b.resize(c, floor, "More", "384Mi")
 	b.resize(c, floor, "Less", "256Mi")
-	b.roll(c, floor, "Roll of three pods")
+	b.roll(c, c.StartWriter(), floor, "Roll of three pods")
 	if b.crashes {
 		b.crash(c, "Primary's process killed", func(primary corev1.Pod) func() {
 			b.ns.Signal(primary, harness.SIGKILL)
@@ -65,7 +65,8 @@ func (b *bench) shards(name string, floor time.Duration) {
 	start := time.Now()
 	c := b.ns.NewCluster(name, "{shards: 3, replicas: 2}").AwaitReady()
 	b.add("Creation of three shards of two", "s", time.Since(start).Seconds())
-	b.roll(c, floor, "Roll of three shards of two")
+	b.roll(c, c.StartValkeyGoWriter(), floor, "Roll of three shards of two, under valkey-go")
+	b.roll(c, c.StartWriter(), floor, "The same under go-redis")
 	b.ns.Kubectl("delete", "stc", name, "--cascade=foreground")
 }
 
@@ -79,8 +80,8 @@ func (b *bench) resize(c *harness.Cluster, floor time.Duration, label, limit str
 	b.add(label+" memory: pods restarted", "", float64(len(history.Restarts())))
 }
 
-func (b *bench) roll(c *harness.Cluster, floor time.Duration, label string) {
-	writer, start := c.StartWriter(), time.Now()
+func (b *bench) roll(c *harness.Cluster, writer *harness.Writer, floor time.Duration, label string) {
+	start := time.Now()
 	c.Roll(c.RequestRestart)
 	took, writes := time.Since(start), writer.Stop()
 	b.add(label, "s", took.Seconds())
