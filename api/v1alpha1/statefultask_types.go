@@ -167,4 +167,8 @@ type MaintenanceStatus struct {
 	// +kubebuilder:validation:MaxLength=256
 	// +optional
 	Process string `json:"process,omitempty"`
+
+	// Since is when that attempt began. It is absent while the task waits for the cluster.
+	// +optional
+	Since *metav1.Time `json:"since,omitempty"`
 }

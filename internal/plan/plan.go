@@ -69,6 +69,8 @@ type planner struct {
 	canary   *v1alpha1.Canary
 	// tasks are in order. Running are those that the log has started.
 	tasks, running []*task
+	// maintenance is a started task that disrupts nothing, or nil. It is not among those running.
+	maintenance *task
 	// deferred is why planned changes wait for their time.
 	deferred *deferral
 	// tooSmall is why the data does not fit the target.
@@ -108,6 +110,7 @@ func (p *planner) move() {
 	}
 	p.switchOver()
 	p.roll()
+	p.maintain()
 }
 
 func (p *planner) nextEntry() *revision.Entry {

@@ -66,6 +66,7 @@ const (
 	Succeeded       engine.Reason = "Succeeded"
 	AlreadyRun      engine.Reason = "AlreadyRun"
 	ClusterNotFound engine.Reason = "ClusterNotFound"
+	JobFailed       engine.Reason = "JobFailed"
 	NoReplica       engine.Reason = "NoReplica"
 	NotHeld         engine.Reason = "NotHeld"
 	RolloutFailed   engine.Reason = "RolloutFailed"

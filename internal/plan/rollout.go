@@ -157,6 +157,9 @@ func (p *planner) release(m *member, why engine.Departure, mayInherit func(*memb
 	if p.settling && m.ailing == nil {
 		return engine.Waitf(WaitRoles, "the members are still taking up their roles")
 	}
+	if wait := p.view.Maintaining(); wait != nil && m.ailing == nil {
+		return wait
+	}
 	var heirs []engine.ID
 	for i := range m.group.members {
 		if heir := &m.group.members[i]; heir != m && mayInherit(heir) {

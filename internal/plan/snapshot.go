@@ -18,6 +18,8 @@ type Snapshot struct {
 	Topology engine.Topology
 	Tuning   engine.Tuning
 	Fleet    Fleet
+	// Maintenance is what the engine can do besides the tasks that every engine has.
+	Maintenance engine.Maintenance
 
 	Cluster *v1alpha1.StatefulCluster
 	// UnknownFields names what the spec holds that only a newer operator knows.

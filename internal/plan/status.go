@@ -57,7 +57,7 @@ func (p *planner) report() Plan {
 	summary := r.reportReadiness(work)
 	r.reportAvailability()
 	r.reportHeld()
-	return Plan{Actions: p.actions, Status: r.status, Events: r.events, Tasks: p.reportTasks(summary), Stake: p.stake(), Recheck: r.recheck()}
+	return Plan{Actions: p.actions, Status: r.status, Events: r.events, Tasks: p.reportTasks(summary), Stake: p.stake(), Recheck: min(r.recheck(), p.jobRecheck())}
 }
 
 func (r *reporter) reportMembers() {

@@ -16,12 +16,12 @@ var (
 	argsPath   = field.NewPath("spec", "args")
 )
 
-// taskArgs lists the actions, each with the args that it takes.
-var taskArgs = map[v1alpha1.Action][]string{
+// commonActions are those that need nothing of an engine, each with the args that it takes.
+var commonActions = map[v1alpha1.Action]engine.Params{
 	v1alpha1.Restart:    nil,
-	v1alpha1.ApplyHeld:  {v1alpha1.RevisionArg},
+	v1alpha1.ApplyHeld:  {v1alpha1.RevisionArg: {}},
 	v1alpha1.Switchover: nil,
-	v1alpha1.Replace:    {v1alpha1.DiscardDataArg},
+	v1alpha1.Replace:    {v1alpha1.DiscardDataArg: {}},
 }
 
 // objection says why a task fails before it has started.
@@ -29,7 +29,7 @@ func (p *planner) objection(t *task) *engine.Wait {
 	if p.head.Ran(t.Name) {
 		return engine.Waitf(AlreadyRun, "a task named %s has already run on this cluster; to run it again, use a new name", t.Name)
 	}
-	if err := checkTask(&t.Spec); err != nil {
+	if err := p.checkTask(&t.Spec); err != nil {
 		return engine.Waitf(InvalidSpec, "%s", err)
 	}
 	if want, pinned := t.Spec.Args[v1alpha1.RevisionArg]; pinned {
@@ -47,15 +47,16 @@ func (p *planner) objection(t *task) *engine.Wait {
 	return p.impossible(t)
 }
 
-func checkTask(spec *v1alpha1.StatefulTaskSpec) error {
-	known, supported := taskArgs[spec.Action]
+func (p *planner) checkTask(spec *v1alpha1.StatefulTaskSpec) error {
+	actions := maps.Clone(commonActions)
+	maps.Copy(actions, p.Maintenance)
+	params, supported := actions[spec.Action]
 	if !supported {
-		return field.NotSupported(field.NewPath("spec", "action"), spec.Action, slices.Sorted(maps.Keys(taskArgs)))
+		return field.Invalid(field.NewPath("spec", "action"), spec.Action,
+			fmt.Sprintf("%s has only the actions %q", p.head.Spec.Engine, slices.Sorted(maps.Keys(actions))))
 	}
-	for _, name := range slices.Sorted(maps.Keys(spec.Args)) {
-		if !slices.Contains(known, name) {
-			return field.Forbidden(argsPath.Key(fmt.Sprintf("%.40s", name)), fmt.Sprintf("%s takes the args %q", spec.Action, known))
-		}
+	if err := params.Check(spec.Action, spec.Args, argsPath); err != nil {
+		return err
 	}
 	switch {
 	case spec.Action == v1alpha1.Replace && spec.Member == "":

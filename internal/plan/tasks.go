@@ -20,7 +20,9 @@ type task struct {
 	*v1alpha1.StatefulTask
 	// started is its record in the log, or nil.
 	started *revision.Task
-	// waiting is why it has not started.
+	// record is how far maintenance has come. It is nil where the plan has no news of that.
+	record *v1alpha1.MaintenanceStatus
+	// waiting is why it has not started, or what maintenance is at.
 	waiting string
 	// result is nil until it has ended.
 	result *engine.Wait
@@ -43,8 +45,15 @@ func (p *planner) lineUp() {
 		return
 	}
 	for _, t := range p.tasks {
-		if i := slices.IndexFunc(p.head.Tasks, func(started revision.Task) bool { return started.UID == t.UID }); i >= 0 {
-			t.started, p.running = &p.head.Tasks[i], append(p.running, t)
+		i := slices.IndexFunc(p.head.Tasks, func(started revision.Task) bool { return started.UID == t.UID })
+		if i < 0 {
+			continue
+		}
+		t.started = &p.head.Tasks[i]
+		if _, maintains := p.Maintenance[t.Spec.Action]; maintains {
+			p.maintenance = t
+		} else {
+			p.running = append(p.running, t)
 		}
 	}
 }
@@ -63,7 +72,7 @@ func (p *planner) runningTask(action v1alpha1.Action) *task {
 // but Restart tasks that follow each other share a rollout, as restart requests do.
 func (p *planner) startTask() *revision.Entry {
 	i := slices.IndexFunc(p.tasks, func(t *task) bool { return t.started == nil })
-	if i < 0 {
+	if i < 0 || p.maintenance != nil {
 		return nil
 	}
 	t := p.tasks[i]
@@ -150,7 +159,7 @@ func (p *planner) success(t *task) string {
 		if m := p.named(t.Spec.Member); m != nil && m.data() != t.started.Data && m.ailing == nil && !p.settling {
 			return fmt.Sprintf("%s has been replaced, and is healthy", m.ID)
 		}
-	default:
+	case v1alpha1.Restart, v1alpha1.ApplyHeld:
 		if p.head.Completed == p.head.Sequence && t.started.Failure == "" {
 			return fmt.Sprintf("every member runs revision %s", p.head.Revision.ID)
 		}

@@ -37,11 +37,13 @@ func (p *planner) reportTasks(summary *engine.Wait) map[string]v1alpha1.Stateful
 	statuses := make(map[string]v1alpha1.StatefulTaskStatus, len(p.tasks))
 	for _, t := range p.tasks {
 		message := cmp.Or(t.waiting, summary.Message)
-		if t.started != nil {
+		switch {
+		case t == p.maintenance:
+		case t.started != nil:
 			if t.result = p.outcome(t); p.deferred != nil || summary.Reason == Healthy || summary.Reason == engine.Following {
 				message = p.cause()
 			}
-		} else if first := slices.Concat(p.running, p.tasks)[0]; first != t {
+		case p.maintenance != nil || slices.Concat(p.running, p.tasks)[0] != t:
 			message = "other tasks go first"
 		}
 		statuses[t.Name] = t.status(message, p.Now)
@@ -52,6 +54,7 @@ func (p *planner) reportTasks(summary *engine.Wait) map[string]v1alpha1.Stateful
 func (t *task) status(message string, now time.Time) v1alpha1.StatefulTaskStatus {
 	status, stamp := *t.Status.DeepCopy(), metav1.NewTime(now.Truncate(time.Second))
 	status.ObservedGeneration, status.Position = t.Generation, position(t.StatefulTask)
+	status.Maintenance = cmp.Or(t.record, status.Maintenance)
 	stands := &engine.Wait{Reason: Pending, Message: message}
 	if t.started != nil {
 		stands.Reason, status.StartTime = Running, cmp.Or(status.StartTime, &stamp)

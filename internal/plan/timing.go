@@ -29,6 +29,9 @@ type deferral struct {
 // schedule works out whether planned changes have to wait for their time.
 func (p *planner) schedule() {
 	p.canary = p.watchCanary()
+	if p.deferred = p.jobRunning(); p.deferred != nil {
+		return
+	}
 	if p.completed == nil || !p.members.any((*member).outdated) && len(p.running) == 0 {
 		return
 	}

@@ -95,7 +95,7 @@ func (p *planner) activity() engine.Reason {
 		return TakingSecrets
 	case ailing != nil && ailing.Record.Standing == "" && p.was(Scaling):
 		return Scaling // until the new members have joined
-	case ailing != nil || p.unavailable() != nil || p.health.Unfinished != nil || len(p.actions) > 0:
+	case ailing != nil || p.unavailable() != nil || p.health.Unfinished != nil || len(p.actions) > 0 && !Has[engine.StartJob](p.actions...):
 		return Repairing
 	case p.anyGroup(func(g *group) bool { return g.Set == nil || g.Set.Deleting || g.Set.Storage != p.storage }),
 		p.members.any(func(m *member) bool { return m.way == InPlace }):

@@ -216,6 +216,11 @@ spec:
                       "2/6".
                     maxLength: 16
                     type: string
+                  since:
+                    description: Since is when that attempt began. It is absent while
+                      the task waits for the cluster.
+                    format: date-time
+                    type: string
                 type: object
               observedGeneration:
                 description: ObservedGeneration is the generation that this status
