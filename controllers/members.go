@@ -107,6 +107,7 @@ func (p *pass) askServers(ctx context.Context) {
 			Rack:     p.seats[m.ID].pod.Labels[v1alpha1.RackLabel],
 			Claim:    cmp.Or(m.Claim, &plan.Claim{}).UID,
 			Node:     m.Record.Node,
+			Exec:     p.shell.in(client.ObjectKeyFromObject(p.seats[m.ID].pod)),
 			Ending:   m.Pod.Terminating && m.Record.Standing != engine.Leading, // a primary gets every chance to hand over
 		}
 		if address.IsLoopback() {

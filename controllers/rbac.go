@@ -19,6 +19,9 @@ package controllers
 // +kubebuilder:rbac:groups="",resources=pods/eviction,verbs=create
 // +kubebuilder:rbac:groups="",resources=pods/resize,verbs=patch
 
+// Cassandra is run through nodetool. A WebSocket takes get, and since Kubernetes 1.35 create too.
+// +kubebuilder:rbac:groups="",resources=pods/exec,verbs=get;create
+
 // Adopting an object takes delete too, where the API server runs OwnerReferencesPermissionEnforcement.
 // +kubebuilder:rbac:groups="",resources=services,verbs=get;list;watch;create;patch;delete
 // +kubebuilder:rbac:groups=policy,resources=poddisruptionbudgets,verbs=get;list;watch;create;patch;delete

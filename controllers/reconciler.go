@@ -45,6 +45,7 @@ type Reconciler struct {
 
 	fleet     *fleet
 	evictions rest.Interface
+	shell     shell
 	since     func() time.Time
 	memories  sync.Map
 }

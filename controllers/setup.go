@@ -82,6 +82,9 @@ func (r *Reconciler) SetupWithManager(ctx context.Context, manager ctrl.Manager)
 		return err
 	}
 	r.evictions, r.since = policy.RESTClient(), sync.OnceValue(time.Now)
+	if r.shell, err = newShell(manager.GetConfig(), manager.GetHTTPClient()); err != nil {
+		return err
+	}
 	// The fleet lists the clusters as the controller starts, which may be before that has asked for them.
 	if _, err := manager.GetCache().GetInformer(ctx, &v1alpha1.StatefulCluster{}); err != nil {
 		return err

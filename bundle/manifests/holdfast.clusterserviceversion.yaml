@@ -595,16 +595,17 @@ spec:
         - apiGroups:
           - ""
           resources:
-          - pods/resize
-          verbs:
-          - patch
-        - apiGroups:
-          - ""
-          resources:
+          - pods/exec
           - secrets
           verbs:
           - create
           - get
+        - apiGroups:
+          - ""
+          resources:
+          - pods/resize
+          verbs:
+          - patch
         - apiGroups:
           - apps
           resources:

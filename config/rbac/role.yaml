@@ -35,16 +35,17 @@ rules:
 - apiGroups:
   - ""
   resources:
-  - pods/resize
-  verbs:
-  - patch
-- apiGroups:
-  - ""
-  resources:
+  - pods/exec
   - secrets
   verbs:
   - create
   - get
+- apiGroups:
+  - ""
+  resources:
+  - pods/resize
+  verbs:
+  - patch
 - apiGroups:
   - apps
   resources:

@@ -101,7 +101,11 @@ type Endpoint struct {
 	Node  NodeID
 	// Ending is true where its pod is being deleted. The address then goes dead some time before Kubernetes says so.
 	Ending bool
+	Exec   Exec
 }
+
+// Exec runs a command in a member's database container, and returns what it printed. Its words reach the API server's audit log.
+type Exec func(ctx context.Context, command []string) (string, error)
 
 // Password is the operator's own password. It prints as asterisks.
 type Password string

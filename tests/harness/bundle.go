@@ -29,14 +29,16 @@ const NextSetting = "TZ"
 
 // Next stands in for the following release: a higher version, which renders pods differently.
 func (b Bundle) Next() Bundle {
+	return b.NextWith("spec: {containers: [{name: db, env: [{name: " + NextSetting + ", value: UTC}]}]}")
+}
+
+// NextWith is Next with any POD_DEFAULTS.
+func (b Bundle) NextWith(podDefaults string) Bundle {
 	b.CSV = b.CSV.DeepCopy()
 	version := &b.CSV.Spec.Version
 	version.Minor, version.Patch, version.Pre = version.Minor+1, 0, nil
 	b.CSV.Spec.Replaces, b.CSV.Name = b.CSV.Name, "holdfast.v"+version.String()
-	b.manager().Env = append(b.manager().Env, corev1.EnvVar{
-		Name:  "POD_DEFAULTS",
-		Value: "spec: {containers: [{name: db, env: [{name: " + NextSetting + ", value: UTC}]}]}",
-	})
+	b.manager().Env = append(b.manager().Env, corev1.EnvVar{Name: "POD_DEFAULTS", Value: podDefaults})
 	return b
 }
 

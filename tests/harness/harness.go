@@ -42,6 +42,8 @@ type Kube struct {
 	client.WithWatch
 	ctx        context.Context
 	kubeconfig string
+	// Patience bounds each wait. A namespace has its own, for databases that start slowly.
+	Patience time.Duration
 }
 
 // Connect reaches the Kubernetes that this process was started in, as by `lab with`.
@@ -61,7 +63,7 @@ func Connect(ctx context.Context) *Kube {
 	Expect(kinds.AddToScheme(scheme)).To(Succeed())
 	c, err := client.NewWithWatch(config, client.Options{Scheme: scheme})
 	Expect(err).NotTo(HaveOccurred())
-	return &Kube{WithWatch: c, ctx: ctx, kubeconfig: kubeconfig}
+	return &Kube{WithWatch: c, ctx: ctx, kubeconfig: kubeconfig, Patience: patience}
 }
 
 // Main runs a program in a namespace of its own, and deletes that afterwards.
@@ -117,7 +119,7 @@ func (k *Kube) kubectl(args ...string) *exec.Cmd {
 
 // eventually is Eventually, but gives up when the program is interrupted.
 func (k *Kube) eventually(poll func(Gomega)) AsyncAssertion {
-	return Eventually(poll).WithContext(k.ctx).WithTimeout(patience)
+	return Eventually(poll).WithContext(k.ctx).WithTimeout(k.Patience)
 }
 
 func (k *Kube) apply(objects ...client.Object) {

@@ -45,7 +45,7 @@ func (k *Kube) Cordon(node string) (uncordon func()) {
 
 // Drain evicts every pod of a node, as an administrator would. Cordon it first, to be able to undo that.
 func (k *Kube) Drain(node string) {
-	k.Kubectl("drain", node, "--delete-emptydir-data", "--timeout", patience.String())
+	k.Kubectl("drain", node, "--delete-emptydir-data", "--timeout", k.Patience.String())
 }
 
 // NodesBut returns the names of all other nodes.

@@ -43,7 +43,8 @@ func (w Writes) String() string {
 // so that hours of writes can each be checked, and a write that the client repeats counts once.
 type Writer struct {
 	cluster *Cluster
-	keys    []string
+	keys    bitmaps
+	lost    func(acknowledged []int64) (int, error)
 	stop    func()
 
 	mu           sync.Mutex
@@ -78,16 +79,28 @@ func (c *Cluster) StartValkeyGoWriter() *Writer {
 }
 
 func (c *Cluster) startWriter(setBit func(ctx context.Context, key string, bit int64) error, disconnect func()) *Writer {
+	var keys bitmaps
+	for range 1 + 16*c.Get().Spec.Shards {
+		keys = append(keys, "writes:"+rand.String(8))
+	}
+	w := c.write(writeInterval,
+		func(ctx context.Context, n int64) error {
+			return setBit(ctx, keys[n%int64(len(keys))], n/int64(len(keys)))
+		},
+		func(acknowledged []int64) (int, error) { return keys.missing(c.ns.ctx, c.Client(), acknowledged) }, disconnect)
+	w.keys = keys
+	return w
+}
+
+// write starts a Writer of any database, and waits for its first acknowledgement. put makes write number n, and lost counts those that are not there.
+func (c *Cluster) write(interval time.Duration, put func(ctx context.Context, n int64) error, lost func(acknowledged []int64) (int, error), disconnect func()) *Writer {
 	ctx, cancel := context.WithCancel(c.ns.ctx)
 	var running sync.WaitGroup
-	w := &Writer{cluster: c, stop: func() { cancel(); running.Wait() }}
-	for range 1 + 16*c.Get().Spec.Shards {
-		w.keys = append(w.keys, "writes:"+rand.String(8))
-	}
+	w := &Writer{cluster: c, lost: lost, stop: func() { cancel(); running.Wait() }}
 	running.Go(func() {
 		defer disconnect()
-		for n, pace := int64(0), time.Tick(writeInterval); ctx.Err() == nil; n++ {
-			w.record(n, setBit(context.WithoutCancel(ctx), w.keys[n%int64(len(w.keys))], n/int64(len(w.keys))))
+		for n, pace := int64(0), time.Tick(interval); ctx.Err() == nil; n++ {
+			w.record(n, put(context.WithoutCancel(ctx), n))
 			<-pace
 		}
 	})
@@ -149,7 +162,7 @@ func (w *Writer) Report() Writes {
 	writes, acknowledged := w.snapshot()
 	w.cluster.ns.eventually(func(g Gomega) {
 		var err error
-		writes.Lost, err = w.missing(w.cluster.Client(), acknowledged)
+		writes.Lost, err = w.lost(acknowledged)
 		g.Expect(err).NotTo(HaveOccurred())
 	}).Should(Succeed(), "%s should be readable", w.cluster.Name)
 	return writes
@@ -158,18 +171,21 @@ func (w *Writer) Report() Writes {
 // MissingFrom counts the acknowledged writes that one member does not hold.
 func (w *Writer) MissingFrom(pod corev1.Pod) (int, error) {
 	_, acknowledged := w.snapshot()
-	return w.missing(w.cluster.ClientOf(pod), acknowledged)
+	return w.keys.missing(w.cluster.ns.ctx, w.cluster.ClientOf(pod), acknowledged)
 }
 
-func (w *Writer) missing(client redis.UniversalClient, acknowledged []int64) (count int, err error) {
+// bitmaps are the keys whose bits a Writer sets.
+type bitmaps []string
+
+func (b bitmaps) missing(ctx context.Context, client redis.UniversalClient, acknowledged []int64) (count int, err error) {
 	defer client.Close()
-	keys := int64(len(w.keys))
+	keys := int64(len(b))
 	positions := make([][]int64, keys)
 	for _, n := range acknowledged {
 		positions[n%keys] = append(positions[n%keys], n/keys)
 	}
-	for i, key := range w.keys {
-		bits, err := client.Get(w.cluster.ns.ctx, key).Bytes()
+	for i, key := range b {
+		bits, err := client.Get(ctx, key).Bytes()
 		if err != nil && !errors.Is(err, redis.Nil) {
 			return 0, err
 		}
