@@ -100,6 +100,8 @@ func (p *pass) do(ctx context.Context, op engine.Op) error {
 		return p.evict(ctx, seat(op.Member).pod)
 	case plan.Delete:
 		return p.Client.Delete(ctx, seat(op.Member).pod, unchanged(seat(op.Member).pod))
+	case engine.Recreate:
+		return p.remove(ctx, seat(op.Member).pod)
 	case plan.NoteImage:
 		claim := seat(op.Member).claim
 		return p.patch(ctx, claim, func() { metav1.SetMetaDataAnnotation(&claim.ObjectMeta, openedByAnnotation, op.Image) })

@@ -89,9 +89,11 @@ func (p *pass) readSets(ctx context.Context) error {
 	return nil
 }
 
+// isGroup reports whether a name is that of the cluster, of a shard, or of a rack, which begins with a letter.
 func (p *pass) isGroup(name string) bool {
 	cluster, _, isNumbered := cutOrdinal(name)
-	return name == p.cluster.Name || isNumbered && cluster == p.cluster.Name
+	rack, isNamed := strings.CutPrefix(name, p.cluster.Name+"-")
+	return name == p.cluster.Name || isNumbered && cluster == p.cluster.Name || isNamed && rack >= "a"
 }
 
 func cutOrdinal(name string) (before string, ordinal int, found bool) {

@@ -37,6 +37,7 @@ func (p *pass) setOf(set *appsv1.StatefulSet) *plan.Set {
 		Shape: plan.Shape{
 			Revision:   revision.ID(set.Labels[v1alpha1.RevisionLabel]),
 			Replicas:   int(*set.Spec.Replicas),
+			Rack:       v1alpha1.Rack{Name: set.Spec.Template.Labels[v1alpha1.RackLabel], Zone: set.Spec.Template.Labels[v1alpha1.ZoneLabel]},
 			Lone:       set.Spec.Template.Annotations[engine.LoneAnnotation] != "",
 			Restarting: set.Labels[v1alpha1.RestartingLabel] != "",
 		},
@@ -92,6 +93,16 @@ func setLone(pod *metav1.ObjectMeta, group string, lone bool) {
 	}
 }
 
+func setRack(pod *corev1.PodTemplateSpec, rack v1alpha1.Rack) {
+	if rack.Name != "" {
+		pod.Labels[v1alpha1.RackLabel] = rack.Name
+	}
+	if rack.Zone != "" {
+		pod.Labels[v1alpha1.ZoneLabel] = rack.Zone
+		pod.Spec.NodeSelector = labels.Merge(pod.Spec.NodeSelector, labels.Set{corev1.LabelTopologyZone: rack.Zone})
+	}
+}
+
 // setSpec is Parallel and OnDelete: pods come back with no operator, and only the operator picks who restarts.
 func (p *pass) setSpec(group string, shape plan.Shape) appsv1.StatefulSetSpec {
 	spec := appsv1.StatefulSetSpec{
@@ -102,6 +113,7 @@ func (p *pass) setSpec(group string, shape plan.Shape) appsv1.StatefulSetSpec {
 		UpdateStrategy:      appsv1.StatefulSetUpdateStrategy{Type: appsv1.OnDeleteStatefulSetStrategyType},
 		Template:            p.podTemplate(group, p.snapshot.Log.Find(shape.Revision), shape.Lone),
 	}
+	setRack(&spec.Template, shape.Rack)
 	if shape.Storage == (plan.Storage{}) {
 		return spec
 	}
@@ -121,7 +133,7 @@ func (p *pass) applySet(ctx context.Context, group string, shape plan.Shape) err
 	if was != nil {
 		set = p.sets[group].DeepCopy()
 		spec.VolumeClaimTemplates = set.Spec.VolumeClaimTemplates
-		if !was.Edited && was.Revision == shape.Revision && was.Lone == shape.Lone {
+		if !was.Edited && was.Revision == shape.Revision && was.Lone == shape.Lone && was.Rack == shape.Rack {
 			spec.Template = set.Spec.Template
 		}
 	}

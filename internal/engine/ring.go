@@ -7,7 +7,7 @@ import (
 )
 
 // Racked is a Topology with no primaries, whose groups hold copies of each other's data.
-// They share one disruption budget, and roll one after another.
+// They share one disruption budget, and roll one after another. The volume of a member that has Left is of no more use.
 type Racked interface {
 	Topology
 	// Admit refuses a spec, or an edit of one under which data may have been written. Otherwise was is nil.

@@ -38,6 +38,10 @@ type Member struct {
 	ID ID
 	// Group names its StatefulSet.
 	Group string
+	// Rack is empty in a cluster that has no racks.
+	Rack string
+	// Condemned is true where its volume goes with its pod.
+	Condemned bool
 	// Surplus is true for a member that is to leave, alone or with its whole group.
 	Surplus bool
 	// Ready is the kubelet's opinion. It outlives a node by most of a minute.
@@ -69,10 +73,14 @@ type Standing string
 const (
 	// Leading is the primary of its epoch.
 	Leading Standing = "Leading"
-	// InSync was last seen receiving every write.
+	// InSync was last seen receiving every write, or has its place in a ring.
 	InSync Standing = "InSync"
 	// Behind was last seen missing writes.
 	Behind Standing = "Behind"
+	// Founder has been told to found a ring, Admitted to take a place in it, and Dismissed to give its place up.
+	Founder   Standing = "Founder"
+	Admitted  Standing = "Admitted"
+	Dismissed Standing = "Dismissed"
 	// Left is no longer a member.
 	Left Standing = "Left"
 )

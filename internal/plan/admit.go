@@ -30,6 +30,8 @@ const (
 var (
 	storagePath = field.NewPath("spec", "storage")
 	sizePath    = storagePath.Child("size")
+	shardsPath  = field.NewPath("spec", "shards")
+	racksPath   = field.NewPath("spec", "racks")
 	rolloutPath = field.NewPath("spec", "rollout")
 )
 
@@ -75,15 +77,14 @@ func (p *planner) checkSpec(spec *v1alpha1.StatefulClusterSpec) error {
 	if _, err := windowsOf(spec); err != nil {
 		return err
 	}
-	if err := cmp.Or(p.checkOrigin(spec), p.checkShards(spec)); err != nil {
+	if err := cmp.Or(p.checkOrigin(spec), p.checkLayout(spec), p.checkRacks(spec)); err != nil {
 		return err
 	}
 	storage, err := storageOf(spec)
 	if err != nil || p.head == nil {
 		return err
 	}
-	written := p.completed != nil || p.members.any(func(m *member) bool { return m.keepsClaim() && m.Record.Standing != "" })
-	if written && spec.Engine != p.head.Spec.Engine {
+	if p.written() && spec.Engine != p.head.Spec.Engine {
 		return field.Forbidden(field.NewPath("spec", "engine"), fmt.Sprintf("cannot change from %s, which may have written what %s cannot read", p.head.Spec.Engine, spec.Engine)+anotherCluster)
 	}
 	if p.completed != nil && spec.Storage.Ephemeral != p.head.Spec.Storage.Ephemeral {
@@ -98,15 +99,24 @@ func (p *planner) checkSpec(spec *v1alpha1.StatefulClusterSpec) error {
 	return nil
 }
 
-func (p *planner) checkShards(spec *v1alpha1.StatefulClusterSpec) error {
-	path, groups := field.NewPath("spec", "shards"), spec.Groups(p.Cluster.Name)
-	switch last := groups[len(groups)-1]; {
-	case len(last) > maxGroupName:
-		return field.Invalid(path, spec.Shards, fmt.Sprintf("would name a StatefulSet %s, which is over %d characters; shorten metadata.name", last, maxGroupName))
+// written reports whether there may be data.
+func (p *planner) written() bool {
+	return p.completed != nil || p.members.any(func(m *member) bool { return m.keepsClaim() && m.Record.Standing != "" })
+}
+
+// checkLayout checks the shards or racks.
+func (p *planner) checkLayout(spec *v1alpha1.StatefulClusterSpec) error {
+	path, count, groups := shardsPath, int(spec.Shards), spec.Groups(p.Cluster.Name)
+	if p.racked != nil || len(spec.Racks) > 0 {
+		path, count = racksPath, len(spec.Racks)
+	}
+	switch longest := slices.MaxFunc(groups, func(a, b string) int { return len(a) - len(b) }); {
+	case len(longest) > maxGroupName:
+		return field.Invalid(path, count, fmt.Sprintf("would name a StatefulSet %s, which is over %d characters; shorten metadata.name", longest, maxGroupName))
 	case spec.Members() > MaxMembers:
-		return field.Invalid(path, spec.Shards, fmt.Sprintf("times spec.replicas must be at most %d", MaxMembers))
+		return field.Invalid(path, count, fmt.Sprintf("times spec.replicas must be at most %d", MaxMembers))
 	case p.head != nil && (spec.Shards > 0) != (p.head.Spec.Shards > 0):
-		return field.Forbidden(path, "cannot be added or removed, since a server in cluster mode keeps its data differently and needs other clients"+anotherCluster)
+		return field.Forbidden(shardsPath, "cannot be added or removed, since a server in cluster mode keeps its data differently and needs other clients"+anotherCluster)
 	}
 	for _, g := range p.Groups {
 		i := slices.IndexFunc(g.Members, func(m Member) bool { return m.keepsClaim() && !m.Claim.Blank && m.Record.Standing != engine.Left })
@@ -116,6 +126,31 @@ func (p *planner) checkShards(spec *v1alpha1.StatefulClusterSpec) error {
 		}
 	}
 	return nil
+}
+
+func (p *planner) checkRacks(spec *v1alpha1.StatefulClusterSpec) error {
+	switch {
+	case p.racked == nil && len(spec.Racks) > 0:
+		return field.Forbidden(racksPath, fmt.Sprintf("%s runs without racks", spec.Engine))
+	case p.racked == nil && spec.Rollout.Step == v1alpha1.StepRack:
+		return field.Forbidden(rolloutPath.Child("step"), fmt.Sprintf("%s runs without racks", spec.Engine))
+	case p.racked == nil:
+		return nil
+	case p.head != nil && (len(spec.Racks) > 0) != (len(p.head.Spec.Racks) > 0):
+		return field.Forbidden(racksPath, "a cluster has racks from its creation or never, since a member cannot change its rack"+anotherCluster)
+	}
+	for i, rack := range spec.Racks {
+		for _, g := range p.groups {
+			if g.rack.Name == rack.Name && g.rack.Zone != rack.Zone {
+				return field.Forbidden(racksPath.Index(i).Child("zone"),
+					fmt.Sprintf("cannot change from %q, since volumes stay in their zone; put a rack of another name in its place", g.rack.Zone))
+			}
+		}
+	}
+	if p.written() && spec.Engine == p.head.Spec.Engine {
+		return p.racked.Admit(spec, &p.head.Spec)
+	}
+	return p.racked.Admit(spec, nil)
 }
 
 func storageOf(spec *v1alpha1.StatefulClusterSpec) (Storage, error) {

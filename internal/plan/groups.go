@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"holdfast.dev/holdfast/api/v1alpha1"
 	"holdfast.dev/holdfast/internal/engine"
@@ -15,6 +16,10 @@ type group struct {
 	// members are those that it has or should have. The first wanted of them stay.
 	members members
 	wanted  int
+	// scope holds the members that share a disruption budget with them, of which one goes at a time.
+	scope members
+	// rack is the zero value in a cluster that has no racks.
+	rack v1alpha1.Rack
 	// template is what its StatefulSet should make pods from.
 	template *revision.Revision
 }
@@ -62,8 +67,11 @@ func (g *group) size() int {
 // formGroups finds the groups that the spec asks for, and after them those that are still there, and seats their members.
 func (p *planner) formGroups() {
 	spec, name := &p.head.Spec, p.Cluster.Name
-	for _, wanted := range spec.Groups(name) {
+	for i, wanted := range spec.Groups(name) {
 		g := group{Group: Group{Name: wanted}, wanted: int(spec.Replicas)}
+		if i < len(spec.Racks) {
+			g.rack = spec.Racks[i]
+		}
 		if i := slices.IndexFunc(p.Groups, func(seen Group) bool { return seen.Name == wanted }); i >= 0 {
 			g.Group = p.Groups[i]
 		}
@@ -71,7 +79,7 @@ func (p *planner) formGroups() {
 	}
 	wanted := len(p.groups)
 	for _, seen := range p.Groups {
-		g := group{Group: seen}
+		g := group{Group: seen, rack: seen.rack(name)}
 		if sameLayout(spec, name, seen) && !slices.ContainsFunc(p.groups[:wanted], func(g group) bool { return g.Name == seen.Name }) &&
 			(g.size() > 0 || g.Set != nil || g.leftovers()) {
 			p.groups = append(p.groups, g)
@@ -90,6 +98,9 @@ func (p *planner) formGroups() {
 		g := &p.groups[i]
 		size := g.size()
 		g.members, free = free[:size], free[size:]
+		if g.scope = g.members; p.racked != nil {
+			g.scope = p.members
+		}
 		for ordinal := range g.members {
 			m := &g.members[ordinal]
 			if m.group, m.surplus = g, ordinal >= g.wanted; ordinal < len(g.Members) {
@@ -101,74 +112,25 @@ func (p *planner) formGroups() {
 	}
 }
 
-// sameLayout reports whether a group is a shard if, and only if, the spec has shards.
+// rack returns the rack that a group is, going by its name and its StatefulSet. A rack's name begins with a letter, and a shard's does not.
+func (g *Group) rack(cluster string) (rack v1alpha1.Rack) {
+	if name, grouped := strings.CutPrefix(g.Name, cluster+"-"); grouped && name >= "a" {
+		if rack.Name = name; g.Set != nil {
+			rack.Zone = g.Set.Rack.Zone
+		}
+	}
+	return rack
+}
+
+// sameLayout reports whether a group is a shard, a rack or the whole cluster, as those of the spec are.
 func sameLayout(spec *v1alpha1.StatefulClusterSpec, cluster string, g Group) bool {
-	return (spec.Shards > 0) == (g.Name != cluster)
+	return spec.Grouped() == (g.Name != cluster) && (len(spec.Racks) > 0) == (g.rack(cluster).Name != "")
 }
 
 func (p *planner) anyGroup(match func(*group) bool) bool {
 	for i := range p.groups {
 		if match(&p.groups[i]) {
 			return true
-		}
-	}
-	return false
-}
-
-// reached reports whether the rollout has come to a group. Groups roll side by side, but a revision that may be bad
-// goes to one of them first, until a member has run it in health.
-func (p *planner) reached(g *group) bool {
-	switch {
-	case len(p.groups) == 1 || p.completed == nil || p.proven() || g.members.any(p.changed) || g.members.any(p.stranded):
-		return true
-	case p.head.Halted():
-		return false
-	case len(g.Members) == 0, p.members.any(func(m *member) bool { return p.changed(m) && m.ailing == nil }), p.plainRestart && p.soak == 0:
-		return true
-	}
-	first := cmp.Or(
-		p.members.find(p.changed),
-		p.members.find(func(m *member) bool { return m.changing }),
-		p.members.find(func(m *member) bool {
-			return !m.surplus && m.group.Set != nil && m.group.Set.Revision == p.head.Revision.ID
-		}),
-		p.members.find(func(m *member) bool { return !m.surplus && p.urgent(m) }),
-		p.members.find(func(m *member) bool { return !m.surplus && m.outdated() }))
-	return first == nil || first.group == g
-}
-
-// stranded reports whether a member has nothing to lose by the target. One that only ails may do so because of another group's canary.
-func (p *planner) stranded(m *member) bool { return p.urgent(m) && p.broken(m) }
-
-// canaryFirst holds back the groups that the rollout has not reached.
-func canaryFirst(p *planner, m *member) *engine.Wait {
-	if !p.reached(m.group) {
-		return engine.Waitf(WaitTurn, "revision %s is tried on one member first", p.head.Revision.ID)
-	}
-	return nil
-}
-
-// disturbs reports whether the plan so far takes down a member of the group, moves its role, or writes its StatefulSet.
-func (p *planner) disturbs(g *group) bool {
-	has := func(id engine.ID) bool { return g.members.any(func(m *member) bool { return m.ID == id }) }
-	for _, action := range p.actions {
-		for _, op := range action.Ops {
-			var disturbs bool
-			switch op := op.(type) {
-			case Evict:
-				disturbs = has(op.Member)
-			case Delete:
-				disturbs = has(op.Member)
-			case engine.Handover:
-				disturbs = has(op.From)
-			case ApplySet:
-				disturbs = op.Group == g.Name
-			case OrphanSet:
-				disturbs = op.Group == g.Name
-			}
-			if disturbs {
-				return true
-			}
 		}
 	}
 	return false

@@ -76,7 +76,7 @@ func (p *planner) stateOf(m *member, known map[revision.ID]likeness) *state {
 func (p *planner) wayOf(m *member) Way {
 	target, s := &p.head.Revision, m.state
 	switch {
-	case m.condemned, m.doomed() && (len(m.group.members) > 1 || !m.Pod.Started || p.discardsData(m)):
+	case m.condemned, m.doomed() && (len(m.group.scope) > 1 || !m.Pod.Started || p.discardsData(m)):
 		return Restart // to let go of its claim
 	case p.head.Foreign && m.Pod.Revision == target.ID:
 		return ""
@@ -153,7 +153,7 @@ func changedOnesServe(p *planner, m *member) *engine.Wait {
 
 // oneChangeAtATime has a member wait for another whose change in place has begun, or is planned.
 func oneChangeAtATime(_ *planner, m *member) *engine.Wait {
-	other := m.group.members.find(func(o *member) bool {
+	other := m.group.scope.find(func(o *member) bool {
 		return o != m && o.present() && !o.surplus && (o.changing || m.way == InPlace && o.way == Restart && o.state != nil && o.state.resized ||
 			o.Server.Adjusting && !o.outdated() && o.ailing == nil)
 	})

@@ -43,6 +43,7 @@ func MemberID(group string, ordinal int) engine.ID {
 
 func newPlanner(s *Snapshot) *planner {
 	p := &planner{Snapshot: s, head: s.Log.Head()}
+	p.racked, _ = s.Topology.(engine.Racked)
 	if p.lineUp(); p.head == nil {
 		return p
 	}
@@ -56,14 +57,16 @@ func newPlanner(s *Snapshot) *planner {
 	p.formGroups()
 	p.view = engine.View{Size: int(p.head.Spec.Replicas), Routed: s.Routed, Origin: s.Origin, Members: make([]engine.Member, len(p.members))}
 	for i := range p.members {
-		p.view.Members[i] = p.members[i].forTopology()
+		m := &p.members[i]
+		m.condemned = p.condemns(m)
+		p.view.Members[i] = m.forTopology()
 	}
 	p.health = s.Topology.Assess(p.view)
 	known := map[revision.ID]likeness{}
 	for i := range p.members {
 		m := &p.members[i]
 		m.role, m.ailing = p.health.Members[m.ID].Role, m.ailment(p.health.Members[m.ID].Wait)
-		if m.condemned = p.condemns(m); m.Pod != nil {
+		if m.Pod != nil {
 			m.state = p.stateOf(m, known)
 			m.way = p.wayOf(m)
 			m.changing = m.way == InPlace && m.state.size.ID == p.head.Revision.ID && !p.changed(m)
@@ -76,7 +79,10 @@ func newPlanner(s *Snapshot) *planner {
 }
 
 func (m *member) forTopology() engine.Member {
-	seen := engine.Member{ID: m.ID, Group: m.group.Name, Surplus: m.surplus, Record: m.Record, Server: m.Server, Volume: m.keepsClaim() && !m.Claim.Blank}
+	seen := engine.Member{
+		ID: m.ID, Group: m.group.Name, Rack: m.group.rack.Name, Record: m.Record, Server: m.Server,
+		Surplus: m.surplus, Condemned: m.condemned || m.doomed(), Volume: m.keepsClaim() && !m.Claim.Blank,
+	}
 	if m.Pod != nil {
 		seen.Ready, seen.Shunned, seen.Terminating, seen.Lone = m.Pod.Ready, m.Pod.Shunned, m.Pod.Terminating, m.Pod.Lone
 	}

@@ -43,7 +43,7 @@ type (
 	}
 	// Evict removes a pod, if its budget allows.
 	Evict struct{ Member engine.ID }
-	// Delete removes a pod that is not ready, unless the pod has changed at all since it was seen.
+	// Delete removes a pod that needs nothing from the budget, unless the pod has changed at all since it was seen.
 	Delete struct{ Member engine.ID }
 
 	// NoteImage sets a claim's OpenedBy.

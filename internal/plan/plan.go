@@ -59,7 +59,9 @@ type planner struct {
 	plainRestart bool
 	groups       []group
 	// members are those of every group.
-	members  members
+	members members
+	// racked is nil unless the topology is of that kind.
+	racked   engine.Racked
 	storage  Storage
 	deadline time.Duration
 	soak     time.Duration

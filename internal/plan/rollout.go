@@ -25,13 +25,13 @@ var (
 	rolloutRules = []rule{notHalted, notPaused, podsAdmitted, secretsSound, dataFits}
 	// inPlaceRules are for a pod that is changed as it runs, and turnRules say when that may begin.
 	inPlaceRules = slices.Concat(rolloutRules, []rule{itsTime, serverListens})
-	turnRules    = slices.Concat(inPlaceRules, []rule{canaryFirst, oneAtATime, oneChangeAtATime, replicasFirst, changedOnesServe})
+	turnRules    = slices.Concat(inPlaceRules, []rule{canaryFirst, rackByRack, oneAtATime, oneChangeAtATime, replicasFirst, changedOnesServe})
 	// mendRules put right a pod that is labelled with the target and has strayed from it. Nothing holds that back.
 	mendRules = []rule{dataFits, serverListens}
 	// everyPodRules are for a pod that is replaced, even one that serves nothing.
 	everyPodRules = slices.Concat(rolloutRules, []rule{itsTime, volumeReadable, dataElsewhere, canaryFirst, templateInPlace, slotTaken})
 	// servingPodRules protect the database. The topology has the last word after them.
-	servingPodRules = []rule{scaleInFirst, oneAtATime, oneChangeAtATime, replicasFirst, othersHealthy}
+	servingPodRules = []rule{scaleInFirst, oneAtATime, oneChangeAtATime, replicasFirst, othersHealthy, rackByRack}
 )
 
 // roll changes the outdated pods whose turn it is, and gives each of the others its reason to wait.
@@ -76,11 +76,11 @@ func (p *planner) replace(m *member) *engine.Wait {
 }
 
 // remove plans the end of a pod. A condemned claim goes first, so that the next pod cannot get it.
-func (p *planner) remove(m *member, message string, op engine.Op) {
+func (p *planner) remove(m *member, message string, ops ...engine.Op) {
 	if m.condemned && m.Claim != nil {
-		p.do(Refilling, fmt.Sprintf("%s gets a new volume", m.ID), Discard{m.ID}, op)
+		p.do(Refilling, fmt.Sprintf("%s gets a new volume", m.ID), append([]engine.Op{Discard{m.ID}}, ops...)...)
 	} else {
-		p.do(Restarting, message, op)
+		p.do(Restarting, message, ops...)
 	}
 }
 
@@ -148,8 +148,19 @@ func (p *planner) restart(m *member) *engine.Wait {
 		p.remove(m, message, Delete{m.ID})
 		return nil
 	}
-	p.remove(m, message, Evict{m.ID})
-	return engine.Waitf(WaitBudget, "%s is to be evicted, as soon as the PodDisruptionBudget %s allows", m.ID, m.group.Name)
+	ops := []engine.Op{Evict{m.ID}}
+	for _, mate := range p.rackMates(m) {
+		ops = append(ops, Delete{mate.ID}) // only once the eviction has gone through, and holds every drain back
+	}
+	if len(ops) > 1 {
+		message = fmt.Sprintf("%d members of %s restart into revision %s", len(ops), m.group.Name, p.head.Revision.ID)
+	}
+	p.remove(m, message+after("; ", p.podByPod()), ops...)
+	budget := m.group.Name
+	if p.racked != nil {
+		budget = p.Cluster.Name
+	}
+	return engine.Waitf(WaitBudget, "%s is to be evicted, as soon as the PodDisruptionBudget %s allows", m.ID, budget)
 }
 
 // release asks the topology whether a member may go, and plans the handover that must come first.
@@ -241,7 +252,7 @@ func templateInPlace(p *planner, m *member) *engine.Wait {
 
 // scaleInFirst keeps the two kinds of disruption apart. An ailing or doomed member is exempt: the scale-in may be waiting for it.
 func scaleInFirst(_ *planner, m *member) *engine.Wait {
-	if g := m.group; m.ailing == nil && !m.doomed() && (len(g.members) > g.wanted || g.leftovers()) {
+	if m.ailing == nil && !m.doomed() && m.group.scope.any(func(o *member) bool { return o.surplus || o.group.leftovers() }) {
 		return engine.Waitf(WaitScaleIn, "surplus members leave first")
 	}
 	return nil
@@ -251,7 +262,7 @@ func oneAtATime(p *planner, m *member) *engine.Wait {
 	if p.disturbs(m.group) {
 		return engine.Waitf(WaitTurn, "another member goes before %s", m.ID)
 	}
-	if other := m.group.members.find(func(o *member) bool { return o.Pod != nil && o.Pod.Terminating }); other != nil {
+	if other := m.group.scope.find(func(o *member) bool { return o.Pod != nil && o.Pod.Terminating }); other != nil {
 		return &engine.Wait{Reason: WaitTurn, Message: other.ailing.Message}
 	}
 	return nil
@@ -266,10 +277,10 @@ func replicasFirst(_ *planner, m *member) *engine.Wait {
 	return nil
 }
 
-// othersHealthy lets a bad revision take down one member of a group at most. An ailing member need not wait for
+// othersHealthy lets a bad revision take down one member of a scope at most. An ailing member need not wait for
 // others that are as outdated as itself, nor for any on the way back to a revision that is known to work.
 func othersHealthy(p *planner, m *member) *engine.Wait {
-	other := m.group.members.find(func(o *member) bool {
+	other := m.group.scope.find(func(o *member) bool {
 		return o != m && o.ailing != nil && (m.ailing == nil || !p.proven() && !o.outdated())
 	})
 	if other != nil {

@@ -45,7 +45,7 @@ func (p *planner) createSet(g *group, shape Shape) {
 }
 
 func (p *planner) shape(g *group, size int) Shape {
-	shape := Shape{Revision: g.template.ID, Replicas: size, Lone: p.lone(size), Storage: p.storage, Restarting: p.restarting}
+	shape := Shape{Revision: g.template.ID, Replicas: size, Rack: g.rack, Lone: p.lone(size), Storage: p.storage, Restarting: p.restarting}
 	if p.head.Spec.Stopped {
 		shape.Replicas = 0
 	}
@@ -78,7 +78,7 @@ func (p *planner) mayLeave(m *member) *engine.Wait {
 		return going.ailing
 	case g.leftovers():
 		return engine.Waitf(WaitTurn, "the member before %s is still leaving", m.ID)
-	case g.wanted == 0: // other groups take the data over, which the topology sees to
+	case g.wanted == 0, p.racked != nil: // other groups take the data over, which the topology sees to
 	case !g.members.any(func(o *member) bool { return o != m && !o.doomed() }):
 		return engine.Waitf(WaitRefill, "the claims of the members that stay are being deleted")
 	case g.primary() == nil && m.Claim != nil && !m.Claim.Blank && mayYetStart:

@@ -98,6 +98,8 @@ type Rebuff struct {
 type Shape struct {
 	Revision revision.ID
 	Replicas int
+	// Rack is the zero value in a cluster that has no racks.
+	Rack v1alpha1.Rack
 	// Lone is true where its pod may start serving unasked.
 	Lone    bool
 	Storage Storage

@@ -43,7 +43,7 @@ func (p *planner) report() Plan {
 	}}
 	work := p.work()
 	if p.head != nil {
-		if r.status.Revision = string(p.head.Revision.ID); p.head.Spec.Shards > 0 {
+		if r.status.Revision = string(p.head.Revision.ID); p.head.Spec.Grouped() {
 			r.status.Selector = v1alpha1.GroupLabel + "=" + p.groups[0].Name
 		}
 		if work != nil {

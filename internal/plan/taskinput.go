@@ -70,15 +70,17 @@ func (p *planner) checkTask(spec *v1alpha1.StatefulTaskSpec) error {
 
 // impossible says why the cluster, as it is now, cannot do what a task asks.
 func (p *planner) impossible(t *task) *engine.Wait {
-	last := MemberID(p.groups[max(p.head.Spec.Shards, 1)-1].Name, int(p.head.Spec.Replicas)-1)
+	last := MemberID(p.groups[len(p.head.Spec.Groups(p.Cluster.Name))-1].Name, int(p.head.Spec.Replicas)-1)
 	switch spec := &t.Spec; {
 	case p.head.Spec.Stopped:
 		return engine.Waitf(Stopped, "the cluster is stopped")
 	case spec.Member != "" && p.named(spec.Member) == nil:
 		return engine.Waitf(InvalidSpec, "%s", field.Invalid(memberPath, spec.Member, fmt.Sprintf("must be one of %s to %s", p.members[0].ID, last)))
+	case spec.Action == v1alpha1.Switchover && p.racked != nil:
+		return engine.Waitf(InvalidSpec, "%s", field.Forbidden(field.NewPath("spec", "action"), fmt.Sprintf("%s has no primary", p.head.Spec.Engine)))
 	case spec.Action == v1alpha1.Switchover && spec.Member == "" && len(p.groups) > 1:
 		return engine.Waitf(InvalidSpec, "%s", field.Required(memberPath, "with shards, name the replica that is to take over"))
-	case p.head.Spec.Replicas > 1:
+	case p.head.Spec.Replicas > 1, len(p.head.Spec.Racks) > 1:
 		return nil
 	case spec.Action == v1alpha1.Switchover && spec.Member == "":
 		return engine.Waitf(NoReplica, "the cluster has no replica to hand over to")

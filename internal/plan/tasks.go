@@ -209,11 +209,16 @@ func (p *planner) discardsData(m *member) bool {
 	return t != nil && string(t.Spec.Args[v1alpha1.DiscardDataArg]) == string(m.data())
 }
 
-// dataElsewhere keeps a volume until a healthy primary on another holds all of its data. A primary first hands over.
+// dataElsewhere keeps a volume until healthy members on others hold all of its data. A primary first hands over.
 func dataElsewhere(p *planner, m *member) *engine.Wait {
-	primary := m.group.primary()
-	if m.condemned && !p.discardsData(m) && (primary == nil || primary != m && (primary.ailing != nil || primary.doomed() || p.settling)) {
+	switch primary := m.group.primary(); {
+	case !m.condemned || p.discardsData(m):
+		return nil
+	case p.racked != nil:
+		return p.racked.Refillable(p.view, m.ID)
+	case primary == nil || primary != m && (primary.ailing != nil || primary.doomed() || p.settling):
 		return engine.Waitf(WaitRefill, "no healthy primary holds the data of %s", m.ID)
+	default:
+		return nil
 	}
-	return nil
 }

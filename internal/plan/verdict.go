@@ -67,10 +67,14 @@ func (p *planner) work() *engine.Wait {
 		}
 		return nil
 	}
-	if reason := p.activity(); reason != "" {
+	switch reason := p.activity(); reason {
+	case "":
+		return nil
+	case RollingOut:
+		return &engine.Wait{Reason: reason, Message: p.cause() + after("; ", p.podByPod())}
+	default:
 		return &engine.Wait{Reason: reason, Message: p.cause()}
 	}
-	return nil
 }
 
 func (p *planner) activity() engine.Reason {

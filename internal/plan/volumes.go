@@ -4,11 +4,15 @@ import (
 	"fmt"
 
 	"holdfast.dev/holdfast/api/v1alpha1"
+	"holdfast.dev/holdfast/internal/engine"
 	"holdfast.dev/holdfast/internal/revision"
 )
 
 // keepVolumes grows volumes, and replaces those that the target's image must not open.
 func (p *planner) keepVolumes() {
+	if p.racked != nil {
+		p.discardSpent()
+	}
 	for i := range p.members {
 		switch m := &p.members[i]; {
 		case p.tainted(m) && p.refillable(m.group):
@@ -20,6 +24,24 @@ func (p *planner) keepVolumes() {
 		case m.present() && !m.Pod.Started && m.Claim == nil && m.group.Set != nil && m.group.Set.Storage != Storage{} && !m.outdated():
 			// Its claim went just as the pod was made. The StatefulSet makes claims along with pods.
 			p.quietly(Delete{m.ID})
+		}
+	}
+}
+
+// discardSpent deletes the claims of members that have left for good. One that the spec asks for again begins anew, as another member.
+func (p *planner) discardSpent() {
+	for _, g := range p.Groups {
+		for _, m := range g.Members {
+			if m.Record.Standing != engine.Left || m.Claim == nil {
+				continue
+			}
+			wanted := p.named(string(m.ID)) != nil
+			if m.keepsClaim() && (wanted || m.Pod == nil) {
+				p.do(Scaling, fmt.Sprintf("%s has left, and its volume is deleted", m.ID), Discard{m.ID})
+			}
+			if m.doomed() && wanted && m.present() {
+				p.quietly(Delete{m.ID})
+			}
 		}
 	}
 }

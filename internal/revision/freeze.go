@@ -98,6 +98,9 @@ func (in Input) adopt() *Entry {
 	if entry.Spec.Shards > 0 && in.Spec.Shards > 0 {
 		entry.Spec.Shards = in.Spec.Shards
 	}
+	if len(entry.Spec.Racks) > 0 && len(in.Spec.Racks) > 0 {
+		entry.Spec.Racks = in.Spec.Racks
+	}
 	return entry
 }
 
