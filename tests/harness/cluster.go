@@ -23,6 +23,8 @@ type Cluster struct {
 	Name string
 	// ConnectionLifetime makes clients log in again that often. By default they keep their connections.
 	ConnectionLifetime time.Duration
+	// ring is nil for an engine that speaks RESP.
+	ring ring
 }
 
 // NewCluster creates a three-member Valkey with volumes, but for what spec, in YAML, says. It does not wait.
@@ -94,7 +96,11 @@ func (c *Cluster) AwaitReady() *Cluster {
 			g.Expect(IsReady(pod)).To(BeTrue(), "%s should be ready", pod.Name)
 			g.Expect(pod.Labels).To(HaveKeyWithValue(v1alpha1.RevisionLabel, object.Status.Revision))
 		}
-		g.Expect(c.replication(pods, int(object.Spec.Replicas))).To(Succeed())
+		if c.ring != nil {
+			g.Expect(c.ring.whole(pods)).To(Succeed())
+		} else {
+			g.Expect(c.replication(pods, int(object.Spec.Replicas))).To(Succeed())
+		}
 	}).Should(Succeed(), "%s should become Ready", c.Name)
 	return c
 }

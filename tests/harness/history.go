@@ -41,7 +41,10 @@ type History struct {
 	lives    map[types.UID]*life
 	up       map[string]bool // of the members that were there at the start
 	mostDown int
-	order    []string
+	groups   map[string]string
+	// mostGroupsDown counts the groups that had any of those members down at one time.
+	mostGroupsDown int
+	order          []string
 }
 
 // life is that of one pod.
@@ -55,13 +58,13 @@ type life struct {
 
 // Watch starts a History.
 func (c *Cluster) Watch() *History {
-	h := &History{cluster: c, lives: map[types.UID]*life{}, up: map[string]bool{}}
+	h := &History{cluster: c, lives: map[types.UID]*life{}, up: map[string]bool{}, groups: map[string]string{}}
 	h.handoverExits = c.Get().Spec.Engine == v1alpha1.Dragonfly
 	var pods corev1.PodList
 	Expect(c.ns.List(c.ns.ctx, &pods, client.InNamespace(c.ns.Name), c.labels())).To(Succeed())
 	for _, pod := range pods.Items {
 		h.lives[pod.UID] = &life{name: pod.Name, restartsBefore: containerRestarts(pod), restartsNow: containerRestarts(pod)}
-		h.up[pod.Name] = IsReady(pod)
+		h.up[pod.Name], h.groups[pod.Name] = IsReady(pod), pod.Labels[v1alpha1.GroupLabel]
 	}
 	watcher, err := watchtools.NewRetryWatcherWithContext(c.ns.ctx, pods.ResourceVersion, &cache.ListWatch{
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
@@ -99,13 +102,13 @@ func (h *History) record(pod corev1.Pod, gone bool) {
 	if _, original := h.up[pod.Name]; original {
 		h.up[pod.Name] = !gone && IsReady(pod)
 	}
-	down := 0
-	for _, up := range h.up {
+	down, groups := 0, map[string]bool{}
+	for name, up := range h.up {
 		if !up {
-			down++
+			down, groups[h.groups[name]] = down+1, true
 		}
 	}
-	h.mostDown = max(h.mostDown, down)
+	h.mostDown, h.mostGroupsDown = max(h.mostDown, down), max(h.mostGroupsDown, len(groups))
 }
 
 func orderly(state corev1.ContainerState) bool {
@@ -160,6 +163,12 @@ func (h *History) Deleted() []string {
 func (h *History) MostDown() int {
 	defer h.catchUp()()
 	return h.mostDown
+}
+
+// MostRacksDown is the largest number of racks that had such a member at one time.
+func (h *History) MostRacksDown() int {
+	defer h.catchUp()()
+	return h.mostGroupsDown
 }
 
 // IsReady is true for a pod that is ready and not on its way out.

@@ -55,6 +55,9 @@ type Writer struct {
 
 // StartWriter starts writing through the write Service, and waits for the first acknowledgement.
 func (c *Cluster) StartWriter() *Writer {
+	if c.ring != nil {
+		return c.ring.startWriter()
+	}
 	c.AwaitWritable() // a new Service takes a moment to reach the proxies
 	return c.StartWriterThrough(c.Name)
 }
