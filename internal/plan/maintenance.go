@@ -103,9 +103,6 @@ func (p *planner) startJob(t *task, m *member) {
 
 // busy says why no job may start now, or is empty. Joins, leaves and rollouts go first, unless they cannot move.
 func (p *planner) busy() string {
-	if wait := p.view.Maintaining(); wait != nil {
-		return wait.Message
-	}
 	rolling := p.members.any(func(m *member) bool {
 		return m.changing || m.outdated() && !p.dormant() && p.check(rolloutRules, m) == nil
 	})
@@ -113,13 +110,22 @@ func (p *planner) busy() string {
 	if rolling || scaling || p.settling || p.health.Unfinished != nil || p.members.any((*member).ails) || p.anyGroup(p.disturbs) {
 		return p.cause()
 	}
+	if job := p.jobRunning(); job != nil {
+		return job.Message
+	}
 	return ""
 }
 
 // jobRunning holds planned changes back until a job has ended, also one whose task has been deleted.
+// They also wait for its result to be stored, since a member that restarts forgets it.
 func (p *planner) jobRunning() *deferral {
 	if wait := p.view.Maintaining(); wait != nil {
 		return &deferral{*wait, RunningTask, nil}
+	}
+	if t := p.maintenance; t != nil && t.Status.Maintenance != nil {
+		if m := p.named(t.Status.Maintenance.Member); m != nil && t.jobOn(m).State != "" {
+			return &deferral{*engine.Waitf(engine.WaitMaintenance, "%s has just ended its job", m.ID), RunningTask, nil}
+		}
 	}
 	return nil
 }

@@ -90,9 +90,9 @@ func TestMaintenanceGoesMemberByMemberAndStoresEachTurnFirst(t *testing.T) {
 		g.Expect(f.standing(task)).To(stands(plan.Running, "Repair is running on "+string(m.ID)+": 42%"))
 		g.Expect(f.condition(v1alpha1.ConditionReady).Status).To(Equal(metav1.ConditionTrue))
 		f.job(i, engine.JobSucceeded, "")
+		f.storeTasks()
 	}
 	g.Expect(f.standing(task)).To(stands(plan.Succeeded, "every member"))
-	f.storeTasks()
 	g.Expect(task.Status.Maintenance).To(Equal(&v1alpha1.MaintenanceStatus{Progress: "3/3", Done: []string{"db-0", "db-1", "db-2"}}))
 }
 
@@ -128,6 +128,7 @@ func TestAJob(t *testing.T) {
 			f.job(0, engine.JobSucceeded, "")
 			f.storeTasks()
 			f.restartServer(0)
+			f.storeTasks()
 		}, start("db-1"), plan.Running, "db-1"},
 		"is given up on a member that restarts each time": {func(f *fixture) {
 			for range 2 {
@@ -201,6 +202,13 @@ func TestMaintenanceAndDisruptionTakeTurns(t *testing.T) {
 			running(f)
 			f.Set.Revision, f.Set.Restarting = "old", false
 			f.after(overdue)
+		}, nil, map[int]engine.Reason{2: engine.WaitMaintenance}},
+		"a rollout waits for a job's result to be stored": {func(f *fixture) {
+			f.spec(pause)
+			f.Set.Revision, f.Set.Restarting = "old", false
+			f.repair("")
+			f.Cluster.Spec.Rollout.Paused = false
+			f.job(0, engine.JobSucceeded, "")
 		}, nil, map[int]engine.Reason{2: engine.WaitMaintenance}},
 	})
 	check(t, atRest, map[string]situation{
