@@ -9,6 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"holdfast.dev/holdfast/api/v1alpha1"
+	"holdfast.dev/holdfast/cmd/internal/engines"
+	"holdfast.dev/holdfast/internal/plan"
 )
 
 func complete(cmd *cobra.Command, flag string, with cobra.CompletionFunc) {
@@ -75,7 +77,31 @@ func (p *plugin) completeTask(cmd *cobra.Command, args []string, typed string) (
 }
 
 // knownActions are offered and suggested. The API server decides which there are.
-var knownActions = []string{string(v1alpha1.Restart), string(v1alpha1.ApplyHeld), string(v1alpha1.Switchover), string(v1alpha1.Replace)}
+var knownActions = func() []string {
+	var names []string
+	for _, e := range engines.All {
+		for action := range plan.Actions(e.Maintenance) {
+			names = append(names, string(action))
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}()
+
+// completeArgs offers the args of the action that is on the command line.
+func completeArgs(_ *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+	var names []string
+	for _, e := range engines.All {
+		for action, params := range plan.Actions(e.Maintenance) {
+			if slices.Contains(args, string(action)) {
+				names = slices.AppendSeq(names, maps.Keys(params))
+			}
+		}
+	}
+	slices.Sort(names)
+	offered, directive := offer(each(unique(names), func(name string) string { return name + "=" }), nil, typed)
+	return offered, directive | cobra.ShellCompDirectiveNoSpace
+}
 
 func memberNames(cluster *v1alpha1.StatefulCluster) []string {
 	return each(cluster.Status.Members, func(m v1alpha1.Member) string { return m.Name })

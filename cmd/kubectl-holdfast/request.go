@@ -30,8 +30,8 @@ func (j *job) send(ctx context.Context, out printer) error {
 type request struct {
 	*plugin
 	selection
-	all, yes, wait, ignoreWindows bool
-	timeout                       time.Duration
+	all, yes, wait, oneByOne, ignoreWindows bool
+	timeout                                 time.Duration
 }
 
 func (p *plugin) newRequest(cmd *cobra.Command) *request {
@@ -40,6 +40,7 @@ func (p *plugin) newRequest(cmd *cobra.Command) *request {
 	cmd.Flags().BoolVar(&r.all, "all", false, "Choose every cluster in the namespace, or with -A in all of them")
 	cmd.Flags().BoolVarP(&r.yes, "yes", "y", false, "Do not ask before acting on more than one cluster")
 	cmd.Flags().BoolVarP(&r.wait, "wait", "w", false, "Show progress, pod by pod, until it is done")
+	cmd.Flags().BoolVar(&r.oneByOne, "one-by-one", false, "Wait for each cluster before asking the next, as is always done for Cassandra")
 	cmd.Flags().DurationVar(&r.timeout, "timeout", 0, "Stop waiting after this long, as in 10m; the operator goes on")
 	return r
 }
@@ -52,7 +53,7 @@ func (r *request) check(args []string) error {
 		return errors.New("--all cannot go with names or --selector")
 	case r.timeout < 0:
 		return errors.New("--timeout cannot be negative")
-	case r.timeout > 0 && !r.wait:
+	case r.timeout > 0 && !r.wait && !r.oneByOne:
 		return errors.New("--timeout needs --wait")
 	}
 	return nil
@@ -81,6 +82,7 @@ func (r *request) run(ctx context.Context, verb string, args []string, prepare f
 	if err := r.confirm(ctx, verb, jobs); err != nil {
 		return err
 	}
+	r.wait = r.wait || r.oneByOne || len(jobs) > 1 && slices.ContainsFunc(jobs, r.goesAlone)
 	if r.timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, r.timeout, errors.New("--timeout has run out"))
@@ -114,11 +116,26 @@ func (r *request) confirm(ctx context.Context, verb string, jobs []*job) error {
 	return nil
 }
 
+// goesAlone reports whether a job must end before the next is sent. Cassandra clusters may be the datacenters
+// of one ring, in any namespace or context, and no operator knows of the others' tasks.
+func (r *request) goesAlone(j *job) bool {
+	return r.oneByOne || j.Task != nil && j.cluster.Spec.Engine == v1alpha1.Cassandra
+}
+
+// batch returns the first job, and those that may be sent along with it.
+func (r *request) batch(jobs []*job) []*job {
+	n := 1
+	for n < len(jobs) && jobs[n].kube == jobs[0].kube && !r.goesAlone(jobs[0]) && !r.goesAlone(jobs[n]) {
+		n++
+	}
+	return jobs[:n]
+}
+
 // inTurn returns how many jobs it has sent.
 func (r *request) inTurn(ctx context.Context, jobs []*job) (sent int, err error) {
 	for sent < len(jobs) {
 		k := jobs[sent].kube
-		n, err := r.carryOut(ctx, k, slices.DeleteFunc(slices.Clone(jobs), func(j *job) bool { return j.kube != k }))
+		n, err := r.carryOut(ctx, k, r.batch(jobs[sent:]))
 		if sent += n; err != nil {
 			return sent, k.failure(err)
 		}
@@ -126,7 +143,7 @@ func (r *request) inTurn(ctx context.Context, jobs []*job) (sent int, err error)
 	return sent, nil
 }
 
-// carryOut sends all the jobs of one context at once, since the operator has its own limit on rollouts.
+// carryOut sends a batch at once, since the operator has its own limit on rollouts.
 func (r *request) carryOut(ctx context.Context, k *kube, jobs []*job) (sent int, err error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)

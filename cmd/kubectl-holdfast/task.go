@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 
 	"holdfast.dev/holdfast/api/v1alpha1"
+	"holdfast.dev/holdfast/cmd/internal/engines"
 )
 
 func (p *plugin) task() *cobra.Command {
@@ -23,18 +24,19 @@ func (p *plugin) task() *cobra.Command {
 		Aliases: []string{"tasks"},
 		Short:   "Run an action once, or list the tasks",
 		Long: `Run an action once, as a StatefulTask. With no action, list the tasks.
-An action begins with a capital: ` + strings.Join(knownActions, ", ") + `, or one of the engine's own.`,
+An action begins with a capital: ` + strings.Join(knownActions, ", ") + `.
+Tasks on several Cassandra clusters, such as the datacenters of a ring, run one after another.`,
 		Example: `  kubectl holdfast task cache
   kubectl holdfast task cache Replace --member cache-1 --wait
-  kubectl holdfast task cache Replace --member cache-0 --arg discardData=CLAIM_UID`,
+  kubectl holdfast task cache Replace --member cache-0 --arg discardData=CLAIM_UID
+  kubectl holdfast task events Repair --arg keyspace=shop --contexts east,west`,
 	}
 	r := p.newTaskRequest(cmd)
 	member := cmd.Flags().String("member", "", "The `member` that the action is about")
 	pairs := cmd.Flags().StringArray("arg", nil, "An option of the action, as `key=value`; may be repeated")
 	cmd.ValidArgsFunction = p.completeTask
 	complete(cmd, "member", p.completeMembers)
-	complete(cmd, "arg", cobra.FixedCompletions([]string{v1alpha1.DiscardDataArg + "=", v1alpha1.RevisionArg + "="},
-		cobra.ShellCompDirectiveNoSpace|cobra.ShellCompDirectiveNoFileComp))
+	complete(cmd, "arg", completeArgs)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		names, spec, err := parseTask(args, *member, *pairs)
 		switch {
@@ -109,7 +111,7 @@ func (j *job) createTask(ctx context.Context, out printer) error {
 	if held := j.cluster.Status.Held; held != nil && j.Task.Spec.Action == v1alpha1.Restart {
 		out.say(yellow, "%s: the held changes of revision %s go along", j, held.Revision)
 	}
-	if j.cluster.Spec.Rollout.Paused {
+	if _, maintains := engines.All[j.cluster.Spec.Engine].Maintenance[j.Task.Spec.Action]; j.cluster.Spec.Rollout.Paused && !maintains {
 		out.say(yellow, "%s: it is paused; to let planned changes go on: %s", j, j.command("resume"))
 	}
 	return nil
@@ -120,7 +122,11 @@ func taskStanding(task *v1alpha1.StatefulTask) standing {
 		return standing{reason: "Failed (" + failed.Reason + ")", message: failed.Message, ended: true, failed: true}
 	}
 	if complete := meta.FindStatusCondition(task.Status.Conditions, v1alpha1.ConditionComplete); complete != nil {
-		return standing{reason: complete.Reason, message: complete.Message, ended: complete.Status == metav1.ConditionTrue}
+		s := standing{reason: complete.Reason, message: complete.Message, ended: complete.Status == metav1.ConditionTrue}
+		if maintenance := task.Status.Maintenance; maintenance != nil && !s.ended {
+			s.reason += " (" + maintenance.Progress + " done)"
+		}
+		return s
 	}
 	return standing{reason: "Pending", message: "no operator has seen the task yet"}
 }

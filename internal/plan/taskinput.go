@@ -24,6 +24,13 @@ var commonActions = map[v1alpha1.Action]engine.Params{
 	v1alpha1.Replace:    {v1alpha1.DiscardDataArg: {}},
 }
 
+// Actions returns all that a task can ask of an engine with that maintenance.
+func Actions(maintenance engine.Maintenance) map[v1alpha1.Action]engine.Params {
+	actions := maps.Clone(commonActions)
+	maps.Copy(actions, maintenance)
+	return actions
+}
+
 // objection says why a task fails before it has started.
 func (p *planner) objection(t *task) *engine.Wait {
 	if p.head.Ran(t.Name) {
@@ -48,8 +55,7 @@ func (p *planner) objection(t *task) *engine.Wait {
 }
 
 func (p *planner) checkTask(spec *v1alpha1.StatefulTaskSpec) error {
-	actions := maps.Clone(commonActions)
-	maps.Copy(actions, p.Maintenance)
+	actions := Actions(p.Maintenance)
 	params, supported := actions[spec.Action]
 	if !supported {
 		return field.Invalid(field.NewPath("spec", "action"), spec.Action,

@@ -15,7 +15,7 @@ import (
 
 var (
 	// incidental is what differs between two tries at the same write.
-	incidental = regexp.MustCompile(`"(resourceVersion|holdfast.dev/epoch)":"\d+"`)
+	incidental = regexp.MustCompile(`"(resourceVersion|holdfast.dev/epoch)":"\d+"|\d{4}-[\d-]+T[\d:]+Z`)
 	secretName = regexp.MustCompile(`cache(-operator)?-auth`)
 )
 

@@ -159,7 +159,8 @@ func (ns *namespace) start(r release) *operator {
 
 func (o *operator) engine(flavour valkey.Renderer) engine.Engine {
 	return engine.Engine{
-		Renderer: alteredRenderer{flavour, o.alter}, Topology: replicated.Topology{}, Driver: tappedDriver{valkey.Driver{}, o},
+		Renderer: alteredRenderer{flavour, o.alter}, Topology: replicated.Topology{}, Driver: tappedDriver{jobStandIn{valkey.Driver{}}, o},
+		Maintenance: standInMaintenance,
 		Sharded: &engine.Engine{
 			Renderer: alteredRenderer{flavour.Sharded(), o.alter}, Topology: sharded.Topology{}, Driver: tappedDriver{valkey.ClusterDriver{}, o},
 		},

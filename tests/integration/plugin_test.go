@@ -462,6 +462,30 @@ func TestThePluginTakesContextsInTurnAndStopsAtAFailure(t *testing.T) {
 	sh.Expect(bystander.restarts()).To(BeEmpty())
 }
 
+func TestThePluginTakesDatacentersOneAfterAnotherUnasked(t *testing.T) {
+	ns := newNamespace(t) // with no operator: the test ends the tasks
+	for _, name := range []string{"east", "north", "west"} {
+		ns.create(&v1alpha1.StatefulCluster{ObjectMeta: ns.meta(name), Spec: v1alpha1.StatefulClusterSpec{
+			Engine: v1alpha1.Cassandra, Image: "cassandra:5.0", Storage: v1alpha1.Storage{Size: "1Gi"},
+		}})
+	}
+	sh := ns.shell()
+	end := func(cluster, condition, reason string) {
+		var task v1alpha1.StatefulTask
+		ns.Eventually(sh.createdTasks).Should(ContainElement(HaveField("Spec.Cluster", cluster), &task))
+		ns.Expect(task.Spec.Args).To(HaveKeyWithValue("keyspace", BeEquivalentTo("shop")))
+		task.Status.Conditions = []metav1.Condition{{Type: condition, Status: metav1.ConditionTrue, Reason: reason, LastTransitionTime: metav1.Now()}}
+		ns.Expect(api.Status().Update(ns.ctx, &task)).To(Succeed())
+	}
+
+	wait := sh.start("holdfast task west east north Repair --arg keyspace=shop --yes", "")
+	end("west", v1alpha1.ConditionComplete, "Succeeded")
+	end("east", v1alpha1.ConditionFailed, "JobFailed")
+
+	ns.Expect(wait()).To(And(HaveField("Code", 4), HaveField("Err", ContainSubstring("Nothing was asked of "+ns.name+"/north"))))
+	ns.Expect(sh.createdTasks()).To(HaveLen(2))
+}
+
 func TestThePluginHelpsANewUser(t *testing.T) {
 	c := setUp(t).newCluster("cache", "replicas: 1").awaitReady()
 	sh := c.shell()
@@ -487,9 +511,10 @@ func TestThePluginHelpsANewUser(t *testing.T) {
 	c.Expect(sh.createdTasks()).To(BeEmpty())
 
 	for typed, offered := range map[string]string{
-		"sw": "switchover", "restart c": "cache", "switchover cache --to c": "cache-0", "task cache Rep": "Replace", "status --contexts a,test": "a," + sh.name,
+		"sw": "switchover", "restart c": "cache", "switchover cache --to c": "cache-0", "task cache Repl": "Replace",
+		"task cache Replace --arg d": "discardData=", "status --contexts a,test": "a," + sh.name,
 	} {
-		c.Expect(sh.start("__complete holdfast "+typed, "")().Out).To(MatchRegexp(`^%s(\t.*)?\n:4\n`, offered))
+		c.Expect(sh.start("__complete holdfast "+typed, "")().Out).To(MatchRegexp(`^%s(\t.*)?\n:[46]\n`, offered))
 	}
 }
 
