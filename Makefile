@@ -28,8 +28,10 @@ build: ## Build bin/manager and bin/kubectl-holdfast
 	go build -ldflags "$(LDFLAGS)" -o bin/ ./cmd/manager ./cmd/kubectl-holdfast
 	cp $(PLUGIN_HOOK) bin/
 
-generate: bin/controller-gen ## Generate the deep-copy methods
+generate: bin/controller-gen bin/crd-ref-docs ## Generate the deep-copy methods and docs/api.md
 	bin/controller-gen object paths=./api/...
+	bin/crd-ref-docs --source-path=api --config=tools/api-docs/config.yaml --templates-dir=tools/api-docs/templates \
+		--renderer=markdown --output-path=docs/api.md --log-level=error
 
 manifests: bin/controller-gen ## Generate the CRDs and RBAC in config/
 	bin/controller-gen crd paths=./api/... output:crd:dir=config/crd/bases
@@ -106,7 +108,12 @@ TOOL = tool
 bin/%: tools/%/go.mod
 	$(BUILD_TOOL)
 
-# These share a module, and so compile their Kubernetes libraries once.
+# Tools that share a module compile their Kubernetes libraries once.
+bin/controller-gen: TOOL = sigs.k8s.io/controller-tools/cmd/controller-gen
+bin/crd-ref-docs: TOOL = github.com/elastic/crd-ref-docs
+bin/crd-ref-docs: tools/controller-gen/go.mod
+	$(BUILD_TOOL)
+
 bin/operator-sdk: TOOL = github.com/operator-framework/operator-sdk/cmd/operator-sdk
 bin/sdk-scorecard-test: TOOL = github.com/operator-framework/operator-sdk/images/scorecard-test
 bin/opm: TOOL = github.com/operator-framework/operator-registry/cmd/opm

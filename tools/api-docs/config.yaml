@@ -1,0 +1,4 @@
+# How crd-ref-docs writes docs/api.md.
+processor:
+  ignoreTypes: [List$]
+  ignoreFields: [TypeMeta$, ^metadata$]
