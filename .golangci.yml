@@ -57,8 +57,15 @@ linters:
           allow:
           - holdfast.dev/holdfast/api
           deny: *module
-        engines-and-topologies:
-          files: ["${base-path}/internal/engine/*/**", "${base-path}/internal/topology/**", "!$test"]
+        topologies:
+          files: ["${base-path}/internal/topology/**", "!$test"]
+          list-mode: lax
+          allow:
+          - holdfast.dev/holdfast/api
+          - holdfast.dev/holdfast/internal/engine$
+          deny: *module
+        engines:
+          files: ["${base-path}/internal/engine/*/**", "!$test"]
           list-mode: lax
           allow:
           - holdfast.dev/holdfast/api
@@ -99,6 +106,13 @@ linters:
           - holdfast.dev/holdfast/internal/revision
           - holdfast.dev/holdfast/internal/plan
           deny: *module
+        internal:
+          files: ["${base-path}/internal/**", "!$test"]
+          list-mode: lax
+          deny:
+          - {pkg: sigs.k8s.io/controller-runtime, desc: only controllers talks to Kubernetes}
+          - {pkg: k8s.io/client-go/kubernetes, desc: only controllers talks to Kubernetes}
+          - {pkg: k8s.io/client-go/rest, desc: only controllers talks to Kubernetes}
   exclusions:
     presets: [comments, std-error-handling]
 

@@ -9,7 +9,7 @@ import (
 // Reason is a stable CamelCase token for status and events.
 type Reason string
 
-// FailedOver is the reason that any topology gives for replacing a lost primary.
+// FailedOver is the reason of the event with which any topology replaces a lost primary.
 const FailedOver Reason = "FailedOver"
 
 // Wait says why something cannot happen yet.
