@@ -58,7 +58,7 @@ func (c clusterMode) step(h *host) {
 func (c clusterMode) probe(h *host) bool {
 	s := h.server
 	s.parked = s.parked && s.source == nil
-	return c.database.probe(h) && !s.parked && c.serving(h)
+	return !s.parked && c.serving(h) && c.database.probe(h)
 }
 
 func (c clusterMode) observe(h *host) engine.Server {

@@ -49,11 +49,13 @@ func common(a, b *write) *write {
 	return a
 }
 
-// disk is what a server leaves on its volume. A journal does not say which history it belongs to.
+// disk is what a server leaves on its volume. A journal does not say which history it belongs to, so a replica
+// that stops in order starts from a snapshot, and has no journal until its first probe has passed.
 type disk struct {
 	data        *write
 	history     string
 	steppedDown bool
+	rested      bool
 	node        *node
 }
 
@@ -154,17 +156,24 @@ func (d *database) stop(h *host) {
 	d.kill(h)
 }
 
+// preStop is the part of the hook that does not wait.
+func (d *database) preStop(h *host) {
+	h.disk.rested = h.disk.rested || d.persistence == Journal && h.server.source != nil
+}
+
+func (d *database) journals(h *host) bool { return d.persistence == Journal && !h.disk.rested }
+
 func (d *database) save(h *host) {
 	switch s := h.server; {
-	case d.persistence == Journal:
-		h.disk.data = s.data
-	case d.persistence == Snapshots && s.placed:
+	case d.journals(h):
+		h.disk.data, h.disk.history = s.data, ""
+	case d.persistence != Ephemeral && s.placed:
 		h.disk.data, h.disk.history = s.data, s.history
 	}
 }
 
 func (d *database) journal(h *host) {
-	if d.persistence == Journal {
+	if d.journals(h) {
 		d.save(h)
 	}
 }
@@ -242,7 +251,12 @@ func (d *database) stream(h *host) {
 
 // probe reports whether a running server is ready.
 func (d *database) probe(h *host) bool {
-	return !h.server.loading && (h.server.primary || h.server.source != nil)
+	ready := !h.server.loading && (h.server.primary || h.server.source != nil)
+	if ready && h.disk.rested {
+		h.disk.rested = false
+		d.save(h)
+	}
+	return ready
 }
 
 func (d *database) observe(h *host) engine.Server {
@@ -255,7 +269,7 @@ func (d *database) observe(h *host) engine.Server {
 	s := h.server
 	seen := engine.Server{
 		Contact: engine.Answered, Process: s.process, Stamp: s.stamp, Memory: dataMemory, Primary: s.primary, Fenced: s.fenced, Isolated: s.fenced && d.isolated(h),
-		Loading: s.loading, Keys: s.data.len(), History: s.history, Journaled: d.persistence == Journal,
+		Loading: s.loading, Keys: s.data.len(), History: s.history, Journaled: d.journals(h),
 		SteppedDown: h.disk.steppedDown && !s.primary, Linked: s.source != nil, Streamed: s.streamed,
 	}
 	if s.placed {

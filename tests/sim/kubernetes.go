@@ -221,6 +221,7 @@ func (w *World) endPod(s *seat) {
 			return
 		}
 		w.promises.stopping(s)
+		w.db.preStop(p.host)
 		w.db.stop(p.host)
 		if p.Ready, p.RunningSince = false, (time.Time{}); w.chance(1, 2) {
 			return

@@ -52,11 +52,18 @@ func (r Renderer) scripts(spec engine.Spec) resp.Scripts {
 	if r.sharded {
 		role, checks, stop = "shard_role", []string{"ready", "shard_ready"}, "shard_stop"
 	}
-	start, ready := r.script("secrets", "ephemeral", role, "start"), r.script(slices.Concat([]string{"secrets", "follow"}, checks)...)
-	if !spec.Ephemeral {
-		start, ready = r.script("secrets", "mode", "volume", role, "start"), r.script(slices.Concat([]string{"secrets", "follow", "mode"}, checks, []string{"switch"})...)
+	if spec.Ephemeral {
+		return resp.Scripts{
+			Start: r.script("secrets", "ephemeral", role, "start"),
+			Ready: r.script(slices.Concat([]string{"secrets", "follow"}, checks)...),
+			Alive: r.script("alive"), Stop: r.script(stop),
+		}
 	}
-	return resp.Scripts{Start: start, Ready: ready, Alive: r.script("alive"), Stop: r.script(stop)}
+	return resp.Scripts{
+		Start: r.script("secrets", "mode", "volume", role, "start"),
+		Ready: r.script(slices.Concat([]string{"secrets", "follow", "mode"}, checks, []string{"switch"})...),
+		Alive: r.script("alive"), Stop: r.script("mode", stop, "rest"),
+	}
 }
 
 //go:embed scripts/*.sh

@@ -307,6 +307,54 @@ func TestAMemberTellsWhetherItLastStoppedAsAReplica(t *testing.T) {
 	})
 }
 
+// newRestingReplica returns a replica of ten keys whose preStop hook has run.
+func newRestingReplica(newPod func() *standInPod) (primary, replica *standInPod) {
+	primary, replica = newPod(), newPod()
+	primary.start()
+	primary.fill("k", 5)
+	replica.follow(primary) // which leaves it a snapshot of these alone
+	primary.fill("more", 5)
+	replica.Eventually(replica.keys).Should(BeEquivalentTo(10))
+	replica.Expect(replica.preStop()).To(Succeed())
+	return primary, replica
+}
+
+func TestAReplicaThatStopsInOrderCopiesOnlyWhatItMissedAndIsReadyOnceItHasALog(t *testing.T) {
+	inEachImage(t, func(_ *testing.T, newPod func() *standInPod) {
+		primary, p := newRestingReplica(newPod)
+		p.signal(syscall.SIGTERM)
+		primary.fill("missed", 5)
+
+		p.configure("rdb-key-save-delay: 2000000000")
+		p.start()
+		p.must("REPLICAOF", "127.0.0.1", primary.port)
+		p.Eventually(p.ready).Should(MatchError(ContainSubstring("writing its append-only file")))
+		p.signal(syscall.SIGKILL)
+
+		p.configure("{}")
+		p.follow(primary)
+		p.Expect(primary.info("sync_full")).To(Equal("1"))
+		primary.fill("logged", 5)
+		p.Eventually(p.keys).Should(BeEquivalentTo(20))
+		p.restart(syscall.SIGKILL)
+		p.Expect(p.keys()).To(BeEquivalentTo(20))
+	})
+}
+
+func TestAReplicaThatDiesBeforeItsLastSaveStartsFromItsLog(t *testing.T) {
+	inEachImage(t, func(_ *testing.T, newPod func() *standInPod) {
+		primary, p := newRestingReplica(newPod)
+		p.restart(syscall.SIGKILL)
+		p.Expect(p.keys()).To(BeEquivalentTo(10))
+
+		p.must("SAVE")
+		p.must("REPLICAOF", "NO", "ONE")
+		p.fill("later", 5)
+		p.restart(syscall.SIGKILL)
+		primary.Expect(p.keys()).To(BeEquivalentTo(15), "a later snapshot is not taken for the last")
+	})
+}
+
 func TestPreStopWaitsForTheFirstLog(t *testing.T) {
 	inEachImage(t, func(_ *testing.T, newPod func() *standInPod) {
 		p := newPod()

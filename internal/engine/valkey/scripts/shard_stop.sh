@@ -36,4 +36,3 @@ while needed; do
 	ask -r 2 -i "$pause" PING >/dev/null
 	observe || break
 done
-exit 0

@@ -32,4 +32,3 @@ if has role:master; then
 elif ! has master_port:0; then
 	echo yes >/data/holdfast-stepped-down
 fi
-exit 0

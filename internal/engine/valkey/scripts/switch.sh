@@ -2,15 +2,30 @@
 # and the record changes only when the new mode's files are whole. The server serves all the while, and so stays ready.
 read_modes
 
+log_is_whole() {
+	has aof_enabled:1 && has aof_rewrite_in_progress:0 && has aof_rewrite_scheduled:0 && has aof_last_bgrewrite_status:ok
+}
+
 # This also undoes a CONFIG SET by hand, after which a restart would load a stale log.
 if [ "$wanted" = aof ] && has aof_enabled:0; then
 	ask CONFIG SET appendonly yes
 fi
 
+# Only a server that has started from its last snapshot is held back: its user counts on a log.
+if [ -s $rested ]; then
+	for _ in 1 2 3 4 5 6 7 8; do
+		[ "$wanted" = aof ] && ! log_is_whole || break
+		# The CLI's interval stands in for sleep.
+		ask -r 2 -i 0.03 PING >/dev/null
+		info=$(ask INFO persistence)
+	done
+	[ "$wanted" = rdb ] || log_is_whole || unready 'writing its append-only file'
+	: >$rested
+fi
+
 case $held-$wanted in
 rdb-aof)
-	has aof_enabled:1 && has aof_rewrite_in_progress:0 && has aof_rewrite_scheduled:0 &&
-		has aof_last_bgrewrite_status:ok && hold aof
+	log_is_whole && hold aof
 	;;
 aof-rdb)
 	has rdb_bgsave_in_progress:0 || exit 0

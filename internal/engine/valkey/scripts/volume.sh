@@ -2,11 +2,14 @@
 storage() {
 	read_modes
 	log=/data/appendonlydir/appendonly.aof.manifest
-	if [ -e "$log" ] && [ -e /data/dump.rdb ]; then
+	[ -s /data/dump.rdb ] || : >$rested
+	if [ -s $rested ]; then
+		held=rdb
+	elif [ -e "$log" ] && [ -s /data/dump.rdb ]; then
 		held=${held:-$wanted}
 	elif [ -e "$log" ]; then
 		held=aof
-	elif [ -e /data/dump.rdb ]; then
+	elif [ -s /data/dump.rdb ]; then
 		held=rdb
 	else
 		held=$wanted
