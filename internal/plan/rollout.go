@@ -271,7 +271,8 @@ func oneAtATime(p *planner, m *member) *engine.Wait {
 // replicasFirst has the role move only once, and only to a revision that every replica runs in health.
 // A primary that is not ready cannot wait for that: no replica may go before it is.
 func replicasFirst(_ *planner, m *member) *engine.Wait {
-	if m.role == v1alpha1.Primary && m.ailing == nil && m.group.members.any(func(o *member) bool { return o != m && o.outdated() && !o.surplus }) {
+	canWait := m.ailing == nil || m.way == InPlace && m.Pod.Ready
+	if m.role == v1alpha1.Primary && canWait && m.group.members.any(func(o *member) bool { return o != m && o.outdated() && !o.surplus }) {
 		return engine.Waitf(WaitReplicas, "%s is the primary, and goes last", m.ID)
 	}
 	return nil
