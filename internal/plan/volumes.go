@@ -21,7 +21,7 @@ func (p *planner) keepVolumes() {
 			p.do(Refilling, fmt.Sprintf("%s gets a new volume", m.ID), Discard{m.ID})
 		case p.missized(m):
 			p.do(GrowingVolumes, fmt.Sprintf("the volume of %s grows to %s", m.ID, bytes(p.storage.Bytes)), ResizeClaim{m.ID, p.storage.Bytes})
-		case m.present() && !m.Pod.Started && m.Claim == nil && m.group.Set != nil && m.group.Set.Storage != Storage{} && !m.outdated():
+		case m.present() && !m.Pod.Started && m.Claim == nil && m.group.Set != nil && m.group.Set.Storage != Storage{} && m.way != Restart:
 			// Its claim went just as the pod was made. The StatefulSet makes claims along with pods.
 			p.quietly(Delete{m.ID})
 		}

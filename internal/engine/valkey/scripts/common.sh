@@ -13,3 +13,14 @@ has() {
 	case $info in *"$nl$1"*) return 0 ;; esac
 	return 1
 }
+
+# await reads $info again, for about a third of a second, until the command "$@" succeeds.
+await() {
+	for _ in 1 2 3 4 5 6 7 8; do
+		"$@" && return
+		# The CLI's interval stands in for sleep.
+		ask -r 2 -i 0.03 PING >/dev/null
+		info=$(ask INFO persistence replication)
+	done
+	"$@"
+}

@@ -13,13 +13,7 @@ fi
 
 # Only a server that has started from its last snapshot is held back: its user counts on a log.
 if [ -s $rested ]; then
-	for _ in 1 2 3 4 5 6 7 8; do
-		[ "$wanted" = aof ] && ! log_is_whole || break
-		# The CLI's interval stands in for sleep.
-		ask -r 2 -i 0.03 PING >/dev/null
-		info=$(ask INFO persistence)
-	done
-	[ "$wanted" = rdb ] || log_is_whole || unready 'writing its append-only file'
+	[ "$wanted" = rdb ] || await log_is_whole || unready 'writing its append-only file'
 	: >$rested
 fi
 
