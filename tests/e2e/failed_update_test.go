@@ -53,13 +53,13 @@ var _ = Describe("A bad edit", Label("failed-update"), func() {
 	},
 		Entry("when no node can hold it",
 			"resources: {requests: {memory: 100Ti}}", "Insufficient memory", "resources: {requests: {memory: 64Mi}}"),
-		Entry("when its image does not exist",
+		Entry("when its image does not exist", Label("slow"),
 			"image: 'valkey/valkey:no-such-tag'", "(?i)pull.*no-such-tag", "image: '"+harness.OtherValkeyImage+"'"),
-		Entry("when a setting crashes the server",
+		Entry("when a setting crashes the server", Label("slow"),
 			"config: {databases: none}", "couldn't be parsed into an integer", "config: {databases: 4}"),
 	)
 
-	It("halts where a new image has opened the data, and its correction gets through", func() {
+	It("halts where a new image has opened the data, and its correction gets through", Label("slow"), func() {
 		stall("image: '"+harness.OtherValkeyImage+"', config: {databases: none}", "Halted", "couldn't be parsed into an integer")
 
 		Consistently(history.Deleted).Should(HaveLen(1), "the old image is not started on those files")

@@ -53,7 +53,7 @@ var _ = Describe("A live change", Label("live"), Ordered, func() {
 		expectMemory("192Mi", "134217728")
 	})
 
-	It("sets a setting and turns the log on, and both outlast a crash", func() {
+	It("sets a setting and turns the log on, and both outlast a crash", Label("slow"), func() {
 		data := cache.Seed()
 		inPlace("config: {maxmemory-policy: allkeys-lru, appendonly: yes}")
 		replica := cache.Replicas()[0]

@@ -22,7 +22,7 @@ var _ = Describe("A rollout", Label("rollout"), Ordered, func() {
 		cache = ns.NewCluster("cache", "resources: {limits: {memory: 128Mi}}").AwaitReady()
 	})
 
-	It("restarts each pod once for kubectl rollout restart", func() {
+	It("restarts each pod once for kubectl rollout restart", Label("slow"), func() {
 		expectCleanRoll(cache, func() { ns.Kubectl("rollout", "restart", "statefulset/cache") })
 	})
 
@@ -41,7 +41,7 @@ var _ = Describe("A rollout", Label("rollout"), Ordered, func() {
 		Expect(history.Restarts()).To(Equal(harness.OnceEach(pods...)))
 	})
 
-	It("runs in a namespace that is at its quota of pods", func() {
+	It("runs in a namespace that is at its quota of pods", Label("slow"), func() {
 		pods := strconv.Itoa(len(cache.Pods()) + len(operator.Pods()))
 		ns.Kubectl("create", "quota", "full", "--hard=pods="+pods)
 		DeferCleanup(func() { ns.Kubectl("delete", "quota", "full") })
@@ -57,5 +57,5 @@ var _ = DescribeTable("A roll loses and fails no write", Label("rollout"), func(
 	expectCleanRoll(c, c.RequestRestart)
 },
 	Entry("on Redis", Label("redis"), "{engine: Redis, image: '"+harness.RedisImage+"'}"),
-	Entry("with two members and no volumes", "{replicas: 2, storage: {ephemeral: true}}"),
+	Entry("with two members and no volumes", Label("slow"), "{replicas: 2, storage: {ephemeral: true}}"),
 )
