@@ -55,13 +55,14 @@ type M3DBSpec struct {
 	// +optional
 	EtcdEndpoints []string `json:"etcdEndpoints,omitempty"`
 
-	// NumberOfShards is how many parts the series are spread over. It cannot change.
+	// NumberOfShards is how many parts the series are spread over. The default is 256. It cannot change.
 	// +kubebuilder:validation:Minimum=1
-	// +kubebuilder:validation:Maximum=65536
+	// +kubebuilder:validation:Maximum=4096
 	// +optional
 	NumberOfShards int32 `json:"numberOfShards,omitempty"`
 
-	// Namespaces are created where they are missing.
+	// Namespaces are created where they are missing. Exactly one has no resolution, and takes the samples as they are written.
+	// The default is one named default.
 	// +kubebuilder:validation:MaxItems=64
 	// +listType=map
 	// +listMapKey=name
@@ -76,11 +77,15 @@ type M3DBNamespace struct {
 	// +kubebuilder:validation:MaxLength=128
 	Name string `json:"name"`
 
-	// Retention is how long samples are kept.
+	// Retention is how long samples are kept, such as 48h or 30d. The default is 48h.
 	// +optional
 	Retention Duration `json:"retention,omitempty"`
 
-	// BlockSize is the stretch of time that one file covers.
+	// BlockSize is the stretch of time that one file covers. The default follows the retention.
 	// +optional
 	BlockSize Duration `json:"blockSize,omitempty"`
+
+	// Resolution makes this a downsampled copy, with one sample of each series for each such stretch of time.
+	// +optional
+	Resolution Duration `json:"resolution,omitempty"`
 }

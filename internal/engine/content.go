@@ -40,6 +40,8 @@ type Content struct {
 	// Policy admits the operator as a peer that selects OperatorLabels in every namespace.
 	// That is narrowed to the operator's own namespace when the policy is applied.
 	Policy *networkingv1.NetworkPolicySpec `json:"policy,omitempty"`
+	// Unguarded is true where Port gives full control to whoever reaches it. By default, Policy then admits only the cluster's namespace.
+	Unguarded bool `json:"unguarded,omitempty"`
 	// Port is where the operator reaches a server.
 	Port int32 `json:"port,omitempty"`
 	// Secrets are those of the Spec, unless the Renderer names others.

@@ -30,6 +30,9 @@ func policy(name string, spec v1alpha1.NetworkPolicy, content engine.Content) (*
 	if err != nil {
 		return nil, err
 	}
+	if content.Unguarded && len(clients) == 0 {
+		clients = []networkingv1.NetworkPolicyPeer{{PodSelector: &metav1.LabelSelector{}}}
+	}
 	peers, err := readPeers(spec.PeersFrom, path.Child("peersFrom"))
 	if err != nil {
 		return nil, err

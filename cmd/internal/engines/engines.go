@@ -5,8 +5,10 @@ import (
 	"holdfast.dev/holdfast/api/v1alpha1"
 	"holdfast.dev/holdfast/internal/engine"
 	"holdfast.dev/holdfast/internal/engine/dragonfly"
+	"holdfast.dev/holdfast/internal/engine/m3db"
 	"holdfast.dev/holdfast/internal/engine/valkey"
 	"holdfast.dev/holdfast/internal/topology/replicated"
+	"holdfast.dev/holdfast/internal/topology/ring"
 	"holdfast.dev/holdfast/internal/topology/sharded"
 )
 
@@ -15,6 +17,7 @@ var All = map[v1alpha1.Engine]engine.Engine{
 	v1alpha1.Valkey:    valkeyEngine(valkey.Valkey),
 	v1alpha1.Redis:     valkeyEngine(valkey.Redis),
 	v1alpha1.Dragonfly: {Renderer: dragonfly.Renderer{}, Topology: replicated.Topology{}, Driver: dragonfly.Driver{}},
+	v1alpha1.M3DB:      {Renderer: m3db.Renderer{}, Topology: ring.Topology{Check: m3db.Check}, Driver: m3db.Driver{}},
 }
 
 func valkeyEngine(flavour valkey.Renderer) engine.Engine {

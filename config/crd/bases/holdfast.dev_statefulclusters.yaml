@@ -161,14 +161,16 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                   namespaces:
-                    description: Namespaces are created where they are missing.
+                    description: |-
+                      Namespaces are created where they are missing. Exactly one has no resolution, and takes the samples as they are written.
+                      The default is one named default.
                     items:
                       description: M3DBNamespace is a set of series that are kept
                         equally long.
                       properties:
                         blockSize:
                           description: BlockSize is the stretch of time that one file
-                            covers.
+                            covers. The default follows the retention.
                           maxLength: 32
                           type: string
                         name:
@@ -176,8 +178,14 @@ spec:
                           maxLength: 128
                           minLength: 1
                           type: string
+                        resolution:
+                          description: Resolution makes this a downsampled copy, with
+                            one sample of each series for each such stretch of time.
+                          maxLength: 32
+                          type: string
                         retention:
-                          description: Retention is how long samples are kept.
+                          description: Retention is how long samples are kept, such
+                            as 48h or 30d. The default is 48h.
                           maxLength: 32
                           type: string
                       required:
@@ -190,9 +198,9 @@ spec:
                     x-kubernetes-list-type: map
                   numberOfShards:
                     description: NumberOfShards is how many parts the series are spread
-                      over. It cannot change.
+                      over. The default is 256. It cannot change.
                     format: int32
-                    maximum: 65536
+                    maximum: 4096
                     minimum: 1
                     type: integer
                 type: object

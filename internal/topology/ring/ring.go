@@ -159,7 +159,10 @@ func (m *member) note(standing engine.Standing) engine.Note {
 func (n *node) stray() bool { return n.member == nil && !n.Remote }
 
 // lost reports whether a node has left data behind that a member on an empty volume can take over.
-func (n *node) lost() bool { return n.stray() && !n.alive && n.Phase != engine.Joining }
+// A database with no failure detector never gives up on a joiner by itself.
+func (n *node) lost() bool {
+	return n.stray() && !n.alive && (n.Phase != engine.Joining || n.Liveness == engine.Unwatched)
+}
 
 func (n *node) remote() bool { return n.Remote }
 
