@@ -3,6 +3,7 @@ LAB_WITH := tests/lab/lab with
 LABEL ?=
 PROCS ?= 3
 RUNS ?= 5
+BENCH ?=
 DURATION ?= 30m
 SEED ?= 0
 
@@ -20,8 +21,8 @@ e2e: test-deps build ## Run the end-to-end tests, or those that match LABEL=<Gin
 	go test -c -tags e2e -o bin/e2e.test ./tests/e2e
 	$(LAB_WITH) bin/ginkgo -v --procs=$(PROCS) --timeout=30m --fail-on-empty --silence-skips --label-filter='$(LABEL)' bin/e2e.test
 
-bench: test-deps build bin/bench ## Time rolls, creation and failovers, RUNS times each
-	$(LAB_WITH) bin/bench -runs $(RUNS)
+bench: test-deps build bin/bench ## Time rolls, creation and failovers, RUNS times each; BENCH=-cassandra times a ring
+	$(LAB_WITH) bin/bench -runs $(RUNS) $(BENCH)
 
 soak-pods: test-deps build bin/soak ## Disturb real pods under a writer for DURATION; SEED repeats a run
 	$(LAB_WITH) bin/soak -duration $(DURATION) -seed $(SEED)

@@ -17,9 +17,14 @@ import (
 func main() {
 	runs := flag.Uint("runs", 5, "how often to take each measurement")
 	crashes := flag.Bool("crashes", true, "time failovers too")
+	cassandra := flag.Bool("cassandra", false, "time a roll of Cassandra, and nothing else")
 	flag.Parse()
 	harness.Main("bench", func(ns *harness.Namespace) {
 		b := bench{ns: ns, crashes: *crashes, operator: ns.Install(harness.ReadBundle(ns.LoadImages()), harness.OwnNamespace)}
+		if *cassandra {
+			b.ring(*runs)
+			return
+		}
 		for run := range *runs {
 			fmt.Fprintf(os.Stderr, "run %d of %d\n", run+1, *runs)
 			b.run(fmt.Sprintf("cache-%d", run))

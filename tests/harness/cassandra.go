@@ -3,8 +3,12 @@ package harness
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os/exec"
+	"regexp"
+	"slices"
+	"strings"
 	"time"
 
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
@@ -27,21 +31,39 @@ func (k *Kube) LoadCassandra() string {
 // NewCassandra creates a small Cassandra whose JVM has those options. spec holds further fields, as lines of YAML. It does not wait.
 func (ns *Namespace) NewCassandra(name, jvmOptions, spec string) *Cluster {
 	ns.Patience = 10 * time.Minute
-	return ns.NewCluster(name, fmt.Sprintf(`
+	c := ns.NewCluster(name, fmt.Sprintf(`
 engine: Cassandra
 image: %s
 resources: {limits: {memory: 1Gi}}
 config: {num_tokens: 4, concurrent_reads: 4, concurrent_writes: 4, auto_snapshot: false, write_request_timeout: 5s, range_request_timeout: 20s}
 podTemplate: {spec: {containers: [{name: db, env: [{name: MAX_HEAP_SIZE, value: 320M}, {name: JVM_EXTRA_OPTS, value: %q}]}]}}
 %s`, ns.LoadCassandra(), jvmOptions, spec))
+	c.ring = cassandra{c}
+	return c
 }
+
+type cassandra struct{ *Cluster }
+
+// whole takes the word of a failure detector, which the operator does not read.
+func (c cassandra) whole(pods []corev1.Pod) error {
+	status, err := c.ns.kubectl("exec", "-n", c.ns.Name, pods[0].Name, "-c", v1alpha1.DatabaseContainer, "--", "nodetool", "status").CombinedOutput()
+	_, ours, _ := strings.Cut(string(status), "Datacenter: "+c.datacenter()+"\n")
+	ours, _, _ = strings.Cut(ours, "Datacenter: ")
+	missing := slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return !strings.Contains(ours, "UN  "+pod.Status.PodIP+" ") })
+	if err != nil || missing || len(nodeLine.FindAllString(ours, -1)) != len(pods) {
+		return errors.Join(err, fmt.Errorf("the ring is not these pods, all up and normal:\n%s", status))
+	}
+	return nil
+}
+
+var nodeLine = regexp.MustCompile(`(?m)^[UD?][NJLM] `)
 
 // LogIn returns a session of the Apache driver with a Cassandra, by way of its Service.
 func (c *Cluster) LogIn(role, password string) (*gocql.Session, error) {
 	config := gocql.NewCluster(c.serviceIP())
 	config.Authenticator = gocql.PasswordAuthenticator{Username: role, Password: password}
 	config.ProtoVersion, config.NumConns, config.Metadata.CacheMode = 4, 1, gocql.Disabled
-	config.Timeout, config.ReconnectInterval = 30*time.Second, time.Second
+	config.Consistency, config.Timeout, config.ReconnectInterval = gocql.Quorum, 30*time.Second, time.Second
 	config.DefaultIdempotence, config.RetryPolicy = true, &gocql.SimpleRetryPolicy{NumRetries: 3}
 	config.PoolConfig.HostSelectionPolicy = gocql.DCAwareRoundRobinPolicy(c.datacenter())
 	if trust := c.clientTLS(); trust != nil {
@@ -82,8 +104,8 @@ func (c *Cluster) Nodetool(pod string, args ...string) string {
 	return c.ns.Kubectl(append([]string{"exec", pod, "-c", v1alpha1.DatabaseContainer, "--", "nodetool"}, args...)...)
 }
 
-// StartQuorumWriter inserts rows into the table shop.orders at QUORUM, which it creates with three copies.
-func (c *Cluster) StartQuorumWriter() *Writer {
+// startWriter inserts rows into the table shop.orders at QUORUM, which it creates with three copies.
+func (c cassandra) startWriter() *Writer {
 	c.CQL(fmt.Sprintf("CREATE KEYSPACE IF NOT EXISTS shop WITH replication = {'class': 'NetworkTopologyStrategy', '%s': 3}", c.datacenter()),
 		"CREATE TABLE IF NOT EXISTS shop.orders (writer text, n bigint, PRIMARY KEY ((writer, n)))")
 	session, writer := c.Admin(), rand.String(8)
@@ -92,10 +114,10 @@ func (c *Cluster) StartQuorumWriter() *Writer {
 			return session.Query("INSERT INTO shop.orders (writer, n) VALUES (?, ?)", writer, n).ExecContext(ctx)
 		},
 		func(acknowledged []int64) (int, error) {
-			rows, err := c.Orders(gocql.Quorum)
+			rows, err := c.orders()
 			lost := 0
 			for _, n := range acknowledged {
-				if !rows[Order{writer, n}] {
+				if !rows[order{writer, n}] {
 					lost++
 				}
 			}
@@ -103,22 +125,21 @@ func (c *Cluster) StartQuorumWriter() *Writer {
 		}, session.Close)
 }
 
-// Order is a row of shop.orders.
-type Order struct {
-	Writer string
-	N      int64
+// order is a row of shop.orders.
+type order struct {
+	writer string
+	n      int64
 }
 
-// Orders reads all that QUORUM writers have written.
-func (c *Cluster) Orders(level gocql.Consistency) (map[Order]bool, error) {
+func (c cassandra) orders() (map[order]bool, error) {
 	session, err := c.admin()
 	if err != nil {
 		return nil, err
 	}
 	defer session.Close()
-	orders, rows := map[Order]bool{}, session.Query("SELECT writer, n FROM shop.orders").Consistency(level).IterContext(c.ns.ctx)
-	for order := (Order{}); rows.Scan(&order.Writer, &order.N); {
-		orders[order] = true
+	orders, rows := map[order]bool{}, session.Query("SELECT writer, n FROM shop.orders").IterContext(c.ns.ctx)
+	for row := (order{}); rows.Scan(&row.writer, &row.n); {
+		orders[row] = true
 	}
 	return orders, rows.Close()
 }

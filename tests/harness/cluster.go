@@ -176,10 +176,20 @@ func (c *Cluster) labels() client.MatchingLabels {
 }
 
 // Run creates a task from its spec in YAML, waits for its result, and returns the condition Complete.
-func (c *Cluster) Run(spec string, args ...any) (complete *metav1.Condition) {
+func (c *Cluster) Run(spec string, args ...any) *metav1.Condition {
+	return c.AwaitTask(c.StartTask(spec, args...))
+}
+
+// StartTask is the first half of Run.
+func (c *Cluster) StartTask(spec string, args ...any) *v1alpha1.StatefulTask {
 	task := &v1alpha1.StatefulTask{ObjectMeta: c.ns.meta(c.Name + "-" + rand.String(5)), Spec: v1alpha1.StatefulTaskSpec{Cluster: c.Name}}
 	Expect(yaml.UnmarshalStrict(fmt.Appendf(nil, spec, args...), &task.Spec)).To(Succeed())
 	Expect(c.ns.Create(c.ns.ctx, task)).To(Succeed())
+	return task
+}
+
+// AwaitTask is the second half of Run.
+func (c *Cluster) AwaitTask(task *v1alpha1.StatefulTask) (complete *metav1.Condition) {
 	c.ns.eventually(func(g Gomega) {
 		status := Fetch(c.ns, task.Name, &v1alpha1.StatefulTask{}).Status
 		complete = meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionComplete)

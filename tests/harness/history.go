@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
@@ -45,6 +46,9 @@ type History struct {
 	// mostGroupsDown counts the groups that had any of those members down at one time.
 	mostGroupsDown int
 	order          []string
+	// downtime adds up how long each of those members was not ready, until changed.
+	downtime time.Duration
+	changed  time.Time
 }
 
 // life is that of one pod.
@@ -99,6 +103,12 @@ func (h *History) record(pod corev1.Pod, gone bool) {
 	if (gone || pod.DeletionTimestamp != nil) && !l.deleted {
 		l.deleted, h.order = true, append(h.order, pod.Name)
 	}
+	for _, up := range h.up {
+		if !up && !h.changed.IsZero() {
+			h.downtime += time.Since(h.changed)
+		}
+	}
+	h.changed = time.Now()
 	if _, original := h.up[pod.Name]; original {
 		h.up[pod.Name] = !gone && IsReady(pod)
 	}
@@ -169,6 +179,12 @@ func (h *History) MostDown() int {
 func (h *History) MostRacksDown() int {
 	defer h.catchUp()()
 	return h.mostGroupsDown
+}
+
+// Downtime is the sum of the times from each original member's deletion until its next pod was ready.
+func (h *History) Downtime() time.Duration {
+	defer h.catchUp()()
+	return h.downtime
 }
 
 // IsReady is true for a pod that is ready and not on its way out.

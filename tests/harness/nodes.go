@@ -8,6 +8,7 @@ import (
 
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 )
 
 // Signal is the name of a signal.
@@ -46,6 +47,11 @@ func (k *Kube) Cordon(node string) (uncordon func()) {
 // Drain evicts every pod of a node, as an administrator would. Cordon it first, to be able to undo that.
 func (k *Kube) Drain(node string) {
 	k.Kubectl("drain", node, "--delete-emptydir-data", "--timeout", k.Patience.String())
+}
+
+// Evict asks once for a pod to go, as a drain does.
+func (k *Kube) Evict(pod corev1.Pod) error {
+	return k.SubResource("eviction").Create(k.ctx, &pod, &policyv1.Eviction{})
 }
 
 // NodesBut returns the names of all other nodes.

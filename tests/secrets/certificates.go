@@ -5,6 +5,7 @@ import (
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
+	"crypto/rsa"
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
@@ -47,6 +48,20 @@ func (ca *CA) Issue(name string, changes ...func(*x509.Certificate)) map[string]
 	return map[string]string{
 		v1alpha1.CertificateKey: encode("CERTIFICATE", must(x509.CreateCertificate(rand.Reader, leaf, ca.certificate, key.Public(), ca.key))),
 		v1alpha1.PrivateKeyKey:  encode("PRIVATE KEY", must(x509.MarshalPKCS8PrivateKey(key))),
+		v1alpha1.CAKey:          ca.PEM,
+	}
+}
+
+// IssueRSA is Issue with cert-manager's default key: RSA, as PKCS#1.
+func (ca *CA) IssueRSA(name string) map[string]string {
+	key := must(rsa.GenerateKey(rand.Reader, 2048))
+	leaf := &x509.Certificate{
+		DNSNames: []string{name}, KeyUsage: x509.KeyUsageDigitalSignature | x509.KeyUsageKeyEncipherment,
+		NotBefore: ca.certificate.NotBefore, NotAfter: ca.certificate.NotAfter,
+	}
+	return map[string]string{
+		v1alpha1.CertificateKey: encode("CERTIFICATE", must(x509.CreateCertificate(rand.Reader, leaf, ca.certificate, key.Public(), ca.key))),
+		v1alpha1.PrivateKeyKey:  encode("RSA PRIVATE KEY", x509.MarshalPKCS1PrivateKey(key)),
 		v1alpha1.CAKey:          ca.PEM,
 	}
 }

@@ -4,6 +4,7 @@ package engines
 import (
 	"holdfast.dev/holdfast/api/v1alpha1"
 	"holdfast.dev/holdfast/internal/engine"
+	"holdfast.dev/holdfast/internal/engine/cassandra"
 	"holdfast.dev/holdfast/internal/engine/dragonfly"
 	"holdfast.dev/holdfast/internal/engine/m3db"
 	"holdfast.dev/holdfast/internal/engine/valkey"
@@ -18,6 +19,9 @@ var All = map[v1alpha1.Engine]engine.Engine{
 	v1alpha1.Redis:     valkeyEngine(valkey.Redis),
 	v1alpha1.Dragonfly: {Renderer: dragonfly.Renderer{}, Topology: replicated.Topology{}, Driver: dragonfly.Driver{}},
 	v1alpha1.M3DB:      {Renderer: m3db.Renderer{}, Topology: ring.Topology{Check: m3db.Check}, Driver: m3db.Driver{}},
+	v1alpha1.Cassandra: {
+		Renderer: cassandra.Renderer{}, Topology: ring.Topology{Check: cassandra.Check}, Driver: &cassandra.Driver{}, Maintenance: cassandra.Maintenance,
+	},
 }
 
 func valkeyEngine(flavour valkey.Renderer) engine.Engine {

@@ -128,6 +128,8 @@ func (s sighting) server(at engine.Endpoint, heard pulses, now time.Time) engine
 	ring := server.Ring
 	switch {
 	case s.notes == nil:
+	case s.notes.has(notePioneer) && !s.notes.has(noteDisplaced):
+		ring.Phase = engine.Joining // logins may fail until the roles have been copied
 	case s.testimony != nil && !s.notes.has(noteDeparted):
 		ring.Phase, ring.Self, ring.Schema, ring.Hints = engine.Normal, s.self, s.schema, s.hints
 		if own := s.gossip[s.self].phase(); own == "" || own == engine.Leaving || s.leaving() {
@@ -138,8 +140,6 @@ func (s sighting) server(at engine.Endpoint, heard pulses, now time.Time) engine
 		if ring.Datasets, s.err = s.keyspaces.datasets(s.datacenter); s.err != nil {
 			ring.Phase = ""
 		}
-	case s.notes.has(notePioneer) && s.notes.has(noteServing):
-		ring.Phase = engine.Joining // the operator may have no role here yet
 	case errors.Is(s.err, errPortClosed), s.notes.has(noteDeparted):
 		ring.Phase = s.notes.phase()
 	}
