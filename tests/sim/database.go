@@ -57,6 +57,7 @@ type disk struct {
 	steppedDown bool
 	rested      bool
 	node        *node
+	ring        *ringNode
 }
 
 // host is a pod as the database sees it: an address, a disk, and perhaps a server.
@@ -68,6 +69,8 @@ type host struct {
 	// cut is true while the network does not reach it.
 	cut    bool
 	server *server
+	// displaced is true where a ring has its address for another node.
+	displaced bool
 }
 
 // server is a model of one Valkey process. The contract test holds it to the real thing.

@@ -81,7 +81,7 @@ func (e Event) String() string {
 		return fmt.Sprintf("%s: %s", e.Kind, e.flaw())
 	case Scale:
 		return fmt.Sprintf("scale to %d", e.N+1)
-	case Reshard:
+	case Reshard, Rerack:
 		return fmt.Sprintf("%s to %d", e.Kind, e.N+1)
 	case Resize:
 		return fmt.Sprintf("%s to %d", e.Kind, e.limit())
@@ -90,7 +90,7 @@ func (e Event) String() string {
 		return fmt.Sprintf("%s %s %s, ignoreWindows %t", e.Kind, spec.Action, spec.Member, spec.IgnoreWindows)
 	case KillOperator:
 		return fmt.Sprintf("%s %d", e.Kind, e.N)
-	case Drain, DeletePod, Unreadable, Slow, KillServer, CutNode, KillNode:
+	case Drain, DeletePod, Unreadable, Slow, KillServer, CutNode, KillNode, LoseVolume:
 		return fmt.Sprintf("%s %s", e.Kind, e.member(e.N))
 	default:
 		return string(e.Kind)
@@ -200,6 +200,8 @@ func (w *World) user(e Event) {
 		w.editSpec(func(spec *v1alpha1.StatefulClusterSpec) { spec.Replicas = int32(e.N + 1) }) //nolint:gosec // it is small
 	case Reshard:
 		w.editSpec(func(spec *v1alpha1.StatefulClusterSpec) { spec.Shards = int32(e.N + 1) }) //nolint:gosec // it is small
+	case Rerack, RackStep, LoseVolume:
+		w.changeRing(e)
 	case Grow:
 		if size := v1alpha1.Quantity(w.version() + "Gi"); !spec.Storage.Ephemeral {
 			w.editSpec(func(spec *v1alpha1.StatefulClusterSpec) { spec.Storage.Size = size })
@@ -220,7 +222,7 @@ func (w *World) user(e Event) {
 	case Pause:
 		w.editSpec(func(spec *v1alpha1.StatefulClusterSpec) { spec.Rollout.Paused = !spec.Rollout.Paused })
 	case Stop:
-		w.promises.faulty = w.promises.faulty || spec.Storage.Ephemeral // its data ends with its last pod
+		w.promises.faulty = w.promises.faulty || w.ring != nil || spec.Storage.Ephemeral // its data ends with its last pod
 		w.editSpec(func(spec *v1alpha1.StatefulClusterSpec) { spec.Stopped = !spec.Stopped })
 	case Upgrade:
 		if applies {
@@ -240,7 +242,7 @@ func (w *World) user(e Event) {
 
 // restore is modelled for a cluster whose log is not all that knows of an edit or a failure.
 func (w *World) restore() {
-	setless := slices.ContainsFunc(w.groups[:max(w.cluster.Spec.Shards, 1)], func(g *group) bool { return g.set == nil })
+	setless := slices.ContainsFunc(w.groups[:len(w.cluster.Spec.Groups(clusterName))], func(g *group) bool { return g.set == nil })
 	if head := w.log.Head(); head != nil && head.Completed == head.Sequence && head.Failure == nil && !setless && w.is(v1alpha1.ConditionReady) && w.tasksFinished() {
 		w.cluster.UID, w.cluster.Status, w.log = types.UID(w.db.newName()), v1alpha1.StatefulClusterStatus{}, nil
 		for _, g := range w.groups {
@@ -257,7 +259,7 @@ func (w *World) fault(e Event) {
 	case Drain, DeletePod:
 		if s.pod != nil && (e.Kind == DeletePod || w.mayEvict(s)) {
 			// Deleting goes past the budget, which is all that protects data that has no volume.
-			w.promises.faulty = w.promises.faulty || (e.Kind == DeletePod && w.db.persistence == Ephemeral)
+			w.promises.faulty = w.promises.faulty || e.Kind == DeletePod && (w.db.persistence == Ephemeral || w.ring != nil)
 			w.promises.removing(w, s.group)
 			delete(w.promises.restarted, s.id)
 			w.terminate(s)

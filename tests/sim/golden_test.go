@@ -16,8 +16,11 @@ var update = flag.Bool("update", false, "rewrite the golden traces")
 func TestGoldenTraces(t *testing.T) {
 	const s = time.Second
 	histories := map[string]History{
-		"shards-roll":                 {Shards: 3, Replicas: 2, Events: []Event{{Kind: Edit}}},
-		"shards-edit-that-cannot-run": {Shards: 3, Replicas: 2, Events: []Event{{Kind: Drain, Group: "db-0", Then: 9 * s}, {Kind: BadEdit, N: 0}}},
+		"shards-roll":                     {Shards: 3, Replicas: 2, Events: []Event{{Kind: Edit}}},
+		"shards-edit-that-cannot-run":     {Shards: 3, Replicas: 2, Events: []Event{{Kind: Drain, Group: "db-0", Then: 9 * s}, {Kind: BadEdit, N: 0}}},
+		"ring-roll":                       {Ring: Gossiping, Racks: 3, Replicas: 2, Events: []Event{{Kind: Edit, Then: 7 * s}, {Kind: Pause, Then: 9 * s}}},
+		"ring-roll-by-racks":              {Ring: Gossiping, Racks: 3, Replicas: 2, Events: []Event{{Kind: RackStep}, {Kind: Edit}}},
+		"ring-shrinks-and-loses-a-volume": {Ring: Gossiping, Racks: 3, Replicas: 2, Events: []Event{{Kind: Scale, N: 0, Then: 20 * s}, {Kind: LoseVolume, Group: "db-b"}}},
 		"shard-leaves-and-sender-crashes": {Shards: 3, Replicas: 2, Events: []Event{
 			{Kind: Reshard, N: 1}, {Kind: AwaitMove}, {Kind: KillServer, Group: "db-2"}, {Kind: KillOperator, N: 4},
 		}},

@@ -20,7 +20,11 @@ type History struct {
 	// Shards is 0 for a primary with replicas.
 	Shards int32
 	// Streams is true where slots move in the background, and not key by key.
-	Streams     bool
+	Streams bool
+	// Ring is 0 for any other database. RackBlind is true where it places its copies with no regard to its Racks.
+	Ring        Ring
+	Racks       int
+	RackBlind   bool
 	Replicas    int32
 	Persistence Persistence
 	Events      []Event
@@ -84,7 +88,11 @@ func (h History) Trace() string {
 	if h.Shards > 0 {
 		fmt.Fprintf(t, "%d shards of ", h.Shards)
 	}
-	fmt.Fprintf(t, "%d members, %s\n", h.Replicas, [...]string{"with a journal", "with snapshots", "ephemeral"}[h.Persistence])
+	if h.Ring != 0 {
+		t.WriteString(h.describeRing())
+	} else {
+		fmt.Fprintf(t, "%d members, %s\n", h.Replicas, [...]string{"with a journal", "with snapshots", "ephemeral"}[h.Persistence])
+	}
 	if h.Streams {
 		fmt.Fprintln(t, "slots move in the background")
 	}
@@ -140,6 +148,9 @@ func (w *World) converge() {
 	if w.fleetFull {
 		w.happen(Event{Kind: FleetFull})
 	}
+	if w.ring != nil {
+		w.regrow()
+	}
 	if limitOf(spec) == dataMemory {
 		w.happen(Event{Kind: Resize, N: 2})
 	}
@@ -184,7 +195,7 @@ func (w *World) ready() bool {
 			continue
 		}
 		has := s.server().config
-		if s.pod.runs.Image() != spec.Image || s.server().fenced != (spec.Replicas >= 3 && spec.Shards == 0) || s.pod.limit != limitOf(spec) || s.pod.asked != s.pod.limit ||
+		if s.pod.runs.Image() != spec.Image || s.server().fenced != (spec.Replicas >= 3 && spec.Shards == 0 && w.ring == nil) || s.pod.limit != limitOf(spec) || s.pod.asked != s.pod.limit ||
 			has.Settings[setting][0] != valueOf(spec, setting) || has.Settings[knob][0] != valueOf(spec, knob) || has.Stamp() != s.pod.runs.Content.Config.Stamp() {
 			return false
 		}

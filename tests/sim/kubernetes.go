@@ -160,6 +160,9 @@ func (w *World) terminate(s *seat) {
 func (w *World) stepNode(s *seat) {
 	p, now := s.pod, w.db.now
 	if c := s.claim; c != nil && c.Deleting && (p == nil || p.claim != c || p.Node == "") {
+		if c.disk.ring != nil {
+			w.ring.lose(c.disk.ring)
+		}
 		s.claim = nil
 	} else if c != nil && !c.Blank {
 		c.Capacity = max(c.Capacity, c.Bytes)
@@ -231,18 +234,22 @@ func (w *World) endPod(s *seat) {
 	w.db.hosts = slices.DeleteFunc(w.db.hosts, func(h *host) bool { return h.gone })
 }
 
-// mayEvict is the eviction API under a budget of one for each group.
+// mayEvict is the eviction API under a budget of one for each group, or for a whole ring.
 func (w *World) mayEvict(s *seat) bool {
 	if s.pod.Terminating || !s.pod.Started {
 		return true
 	}
-	g := s.group
-	for i := range g.seats {
-		if other := &g.seats[i]; g.set != nil && i < g.set.Replicas && other != s && (other.pod == nil || !other.pod.Ready || other.pod.Terminating) {
+	scope := s.group.seats
+	if w.ring != nil {
+		scope = w.seats
+	}
+	for i := range scope {
+		other, set := &scope[i], scope[i].group.set
+		if set == nil && other.pod != nil || set != nil && other.ordinal < set.Replicas && other != s && (other.pod == nil || !other.pod.Ready || other.pod.Terminating) {
 			return false
 		}
 	}
-	return g.set != nil
+	return true
 }
 
 func (w *World) editSpec(change func(*v1alpha1.StatefulClusterSpec)) {

@@ -16,6 +16,7 @@ import (
 	"holdfast.dev/holdfast/internal/plan"
 	"holdfast.dev/holdfast/internal/revision"
 	"holdfast.dev/holdfast/internal/topology/replicated"
+	"holdfast.dev/holdfast/internal/topology/ring"
 	"holdfast.dev/holdfast/internal/topology/sharded"
 )
 
@@ -125,6 +126,8 @@ func (w *World) observe() *pass {
 	}
 	if w.shards != nil {
 		s.Topology = sharded.Topology{}
+	} else if w.ring != nil {
+		s.Topology = ring.Topology{}
 	}
 	if head := w.log.Head(); head != nil && flawOf(&head.Revision) == refused {
 		s.Refusal = &plan.Problem{Message: "violates PodSecurity", Lasting: true}
@@ -273,6 +276,8 @@ func (w *World) do(p *pass, op engine.Op) error {
 			return errConflict
 		}
 		g.set.Deleting = true
+	case engine.Recreate:
+		return w.recreate(p, op)
 	case engine.Route:
 		w.promises.promoting(w, w.seat(op.To))
 		w.routed = op.To

@@ -31,6 +31,9 @@ type promises struct {
 	safe [maxShards]*write
 	// versions are those of a sharded cluster's keys that must survive, wherever their slots go.
 	versions keyspace
+	// acked are those of a ring's keys, and byRacks is true once it has been asked to roll whole racks.
+	acked   versions
+	byRacks bool
 	// faulty is true from a crash or a cut until the cluster is whole again. Until then, a tail may be lost.
 	faulty bool
 }
@@ -101,6 +104,10 @@ func (p *promises) restarting(w *World, s *seat) {
 
 // planned: the budget, and all else that must be true of the world when the operator decides to take a member down.
 func (p *promises) planned(w *World, pass *pass) {
+	if w.ring != nil {
+		p.plannedForRing(w, pass)
+		return
+	}
 	var taken []*seat
 	handovers := 0
 	for _, action := range pass.Actions {

@@ -102,7 +102,9 @@ func (p *promises) starting(w *World, entry *revision.Entry) {
 // discarding: a volume with data goes only where a task or a new image calls for that, and only one for each task.
 func (p *promises) discarding(w *World, s *seat) {
 	head := w.log.Head()
-	if bound := w.replacing(s) && head.Tasks[0].Data == s.claim.UID; !bound && !s.claim.Blank && !head.Reverted {
+	if w.ring != nil {
+		p.discardingFromRing(w, s)
+	} else if bound := w.replacing(s) && head.Tasks[0].Data == s.claim.UID; !bound && !s.claim.Blank && !head.Reverted {
 		p.breaks(w, "the volume of %s was discarded unasked", s.id)
 	}
 }

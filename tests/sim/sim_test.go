@@ -15,7 +15,10 @@ var (
 	firstSeed = flag.Uint64("seed", 1, "the seed of the first")
 )
 
-func TestRandomHistoriesKeepEveryPromise(t *testing.T) {
+func TestRandomHistoriesKeepEveryPromise(t *testing.T) { runHistories(t, *histories, Random) }
+
+func runHistories(t *testing.T, count uint64, history func(seed uint64) History) {
+	t.Helper()
 	defer debug.SetGCPercent(debug.SetGCPercent(800)) // a history leaves nothing behind
 	var (
 		run     atomic.Uint64
@@ -23,8 +26,8 @@ func TestRandomHistoriesKeepEveryPromise(t *testing.T) {
 	)
 	for range runtime.GOMAXPROCS(0) {
 		workers.Go(func() {
-			for n := run.Add(1); n <= *histories && !t.Failed(); n = run.Add(1) {
-				if h := Random(*firstSeed + n - 1); h.Run() != nil {
+			for n := run.Add(1); n <= count && !t.Failed(); n = run.Add(1) {
+				if h := history(*firstSeed + n - 1); h.Run() != nil {
 					t.Errorf("-seed=%d -histories=1 shrinks to:\n%s", h.Seed, h.Shrink().Trace())
 				}
 			}

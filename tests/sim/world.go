@@ -46,6 +46,8 @@ type World struct {
 	mode mode
 	// shards is the mode of a sharded cluster, or nil.
 	shards *clusterMode
+	// ring is the mode of a ring, or nil.
+	ring *ringMode
 	// client is the host that the one writer is connected to.
 	client   *host
 	operator operator
@@ -78,7 +80,10 @@ func newWorld(h History) *World {
 		}
 		w.mode, most.Shards = w.shards, maxShards
 	}
-	w.seats = make([]seat, 0, maxMembers*max(most.Shards, 1))
+	if h.Ring != 0 {
+		most.Racks = w.makeRing(h)
+	}
+	w.seats = make([]seat, 0, maxMembers*len(most.Groups(clusterName)))
 	for _, name := range most.Groups(w.cluster.Name) {
 		g := &group{name: name, index: len(w.groups)}
 		for i := range maxMembers {
@@ -114,7 +119,7 @@ func (w *World) group(name string) *group {
 
 // wantedBy reports whether a spec asks for the member.
 func (s *seat) wantedBy(spec *v1alpha1.StatefulClusterSpec) bool {
-	return s.group.index < int(max(spec.Shards, 1)) && s.ordinal < int(spec.Replicas)
+	return s.group.index < max(int(spec.Shards), len(spec.Racks), 1) && s.ordinal < int(spec.Replicas)
 }
 
 // tick lets a second pass.
@@ -132,10 +137,13 @@ func (w *World) tick() {
 	}
 	w.promises.afterFaults(w)
 	w.promises.sized(w)
-	if w.shards == nil {
-		w.stepClients()
-	} else {
+	switch {
+	case w.ring != nil:
+		w.stepRingClients()
+	case w.shards != nil:
 		w.stepClusterClients()
+	default:
+		w.stepClients()
 	}
 	w.stepOperator()
 }
@@ -209,6 +217,9 @@ func (g *group) owner() (owner *seat) {
 
 // whole reports whether the members that the spec asks for, and no others, are up and in step. It does not go by status.
 func (w *World) whole() bool {
+	if w.ring != nil {
+		return w.ringWhole()
+	}
 	for _, g := range w.groups {
 		primary := w.primary(g)
 		for i := range g.seats {
