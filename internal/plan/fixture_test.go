@@ -33,6 +33,8 @@ func (f *fixture) snapshot() *plan.Snapshot {
 	name := "db"
 	if f.Cluster.Spec.Shards > 0 {
 		name = "db-0"
+	} else if len(f.Cluster.Spec.Racks) > 0 {
+		name = "db-a"
 	}
 	f.Groups = append([]plan.Group{{Name: name, Set: f.Set, Members: f.Members}}, f.others...)
 	return &f.Snapshot
