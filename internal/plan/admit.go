@@ -141,7 +141,8 @@ func (p *planner) checkRacks(spec *v1alpha1.StatefulClusterSpec) error {
 	}
 	for i, rack := range spec.Racks {
 		for _, g := range p.groups {
-			if g.rack.Name == rack.Name && g.rack.Zone != rack.Zone {
+			// A rack that is leaving knows its zone only from its StatefulSet, which may have been deleted.
+			if known := g.wanted > 0 || g.rack.Zone != ""; known && g.rack.Name == rack.Name && g.rack.Zone != rack.Zone {
 				return field.Forbidden(racksPath.Index(i).Child("zone"),
 					fmt.Sprintf("cannot change from %q, since volumes stay in their zone; put a rack of another name in its place", g.rack.Zone))
 			}

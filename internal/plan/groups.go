@@ -13,6 +13,7 @@ import (
 // group is a Group with what the plan makes of it.
 type group struct {
 	Group
+	index int
 	// members are those that it has or should have. The first wanted of them stay.
 	members members
 	wanted  int
@@ -23,20 +24,6 @@ type group struct {
 	// template is what its StatefulSet should make pods from.
 	template *revision.Revision
 }
-
-type members []member
-
-// find returns the first member that matches, or nil.
-func (ms members) find(match func(*member) bool) *member {
-	for i := range ms {
-		if match(&ms[i]) {
-			return &ms[i]
-		}
-	}
-	return nil
-}
-
-func (ms members) any(match func(*member) bool) bool { return ms.find(match) != nil }
 
 func (g *group) primary() *member {
 	return g.members.find(func(m *member) bool { return m.role == v1alpha1.Primary })
@@ -97,7 +84,7 @@ func (p *planner) formGroups() {
 	for i, free := 0, p.members; i < len(p.groups); i++ {
 		g := &p.groups[i]
 		size := g.size()
-		g.members, free = free[:size], free[size:]
+		g.index, g.members, free = i, free[:size], free[size:]
 		if g.scope = g.members; p.racked != nil {
 			g.scope = p.members
 		}

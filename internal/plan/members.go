@@ -3,13 +3,19 @@ package plan
 import (
 	"cmp"
 	"fmt"
-	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
 	"holdfast.dev/holdfast/api/v1alpha1"
 	"holdfast.dev/holdfast/internal/engine"
-	"holdfast.dev/holdfast/internal/revision"
+)
+
+const (
+	// listenGrace is how long a running container may take to open its port before it counts as serving nothing.
+	listenGrace = 30 * time.Second
+	// nodePatience is how long a new pod may be waiting for no more than a node or its image.
+	nodePatience = 5 * time.Minute
 )
 
 // member is a Member with what the plan makes of it.
@@ -32,6 +38,20 @@ type member struct {
 	waiting *engine.Wait
 }
 
+type members []member
+
+// find returns the first member that matches, or nil.
+func (ms members) find(match func(*member) bool) *member {
+	for i := range ms {
+		if match(&ms[i]) {
+			return &ms[i]
+		}
+	}
+	return nil
+}
+
+func (ms members) any(match func(*member) bool) bool { return ms.find(match) != nil }
+
 func (m *member) outdated() bool { return m.way != "" }
 
 func (m *member) ails() bool { return m.ailing != nil }
@@ -39,43 +59,6 @@ func (m *member) ails() bool { return m.ailing != nil }
 // MemberID names the pod of an ordinal.
 func MemberID(group string, ordinal int) engine.ID {
 	return engine.ID(fmt.Sprintf("%s-%d", group, ordinal))
-}
-
-func newPlanner(s *Snapshot) *planner {
-	p := &planner{Snapshot: s, head: s.Log.Head()}
-	p.racked, _ = s.Topology.(engine.Racked)
-	if p.lineUp(); p.head == nil {
-		return p
-	}
-	if entry := s.Log.Completed(); entry != nil {
-		p.completed = &entry.Revision
-		p.plainRestart = !p.proven() && revision.SameSpecs(p.completed, &p.head.Revision)
-	}
-	// The spec was checked as it entered the log.
-	p.storage, _ = storageOf(&p.head.Spec)
-	p.deadline, p.soak, _ = durationsOf(&p.head.Spec)
-	p.formGroups()
-	p.view = engine.View{Size: int(p.head.Spec.Replicas), Routed: s.Routed, Origin: s.Origin, Members: make([]engine.Member, len(p.members))}
-	for i := range p.members {
-		m := &p.members[i]
-		m.condemned = p.condemns(m)
-		p.view.Members[i] = m.forTopology()
-	}
-	p.health = s.Topology.Assess(p.view)
-	known := map[revision.ID]likeness{}
-	for i := range p.members {
-		m := &p.members[i]
-		m.role, m.ailing = p.health.Members[m.ID].Role, m.ailment(p.health.Members[m.ID].Wait)
-		if m.Pod != nil {
-			m.state = p.stateOf(m, known)
-			m.way = p.wayOf(m)
-			m.changing = m.way == InPlace && m.state.size.ID == p.head.Revision.ID && !p.changed(m)
-		}
-	}
-	p.tooSmall = p.outgrown()
-	p.schedule()
-	p.progress = p.measureProgress()
-	return p
 }
 
 func (m *member) forTopology() engine.Member {
@@ -129,41 +112,41 @@ func (m *Member) data() types.UID {
 // present reports whether the member has a pod that is not on its way out.
 func (m *Member) present() bool { return m.Pod != nil && !m.Pod.Terminating }
 
-// heal keeps the database serving. It goes on whatever else is paused, frozen or wrong.
-func (p *planner) heal() {
-	if p.head == nil {
-		return
-	}
-	if !p.head.Spec.Stopped {
-		p.actions = p.Topology.Converge(p.view)
-		p.settling = len(p.actions) > 0
-		p.actions = slices.DeleteFunc(p.actions, p.tooSoon)
-	}
-	for i := range p.members {
-		m := &p.members[i]
-		if image := p.opener(m); m.keepsClaim() && image != m.Claim.OpenedBy {
-			p.quietly(NoteImage{m.ID, image})
-		}
-		if m.present() {
-			if marks := p.marks(m); marks != m.Pod.Marks {
-				p.quietly(Mark{m.ID, marks})
-			}
-		}
-	}
+// hasLed reports whether the member's data comes from a primary of the cluster's own.
+func (m *member) hasLed() bool { return m.Record.Epoch > 0 }
+
+// changed reports whether a member's pod runs the target.
+func (p *planner) changed(m *member) bool {
+	return m.Pod != nil && m.Pod.Revision == p.head.Revision.ID
 }
 
-func (p *planner) marks(m *member) Marks {
-	marks := m.Pod.Marks
-	marks.Lone, marks.Owned = p.lone(len(m.group.members)), marks.Owned || m.Pod.Started
-	marks.Certificate, marks.Nudge = cmp.Or(m.Server.Certificate, marks.Certificate), cmp.Or(p.nudge(m), marks.Nudge)
-	if !m.outdated() {
-		marks.Revision = p.head.Revision.ID
-	}
-	switch {
-	case p.health.Members[m.ID].Wait == nil:
-		marks.Role = m.role
-	case m.group.primary() != nil && (m.Record.Standing != engine.InSync || marks.Role == v1alpha1.Primary):
-		marks.Role = "" // only on the primary's word: a pod that the operator cannot see may be serving well
-	}
-	return marks
+// harmed reports whether a member runs the target, and is not healthy.
+func (p *planner) harmed(m *member) bool { return p.changed(m) && m.ailing != nil }
+
+// goingBack reports whether a member is on its way back to a proven revision.
+func (p *planner) goingBack(m *member) bool { return p.proven() && m.Pod != nil && !p.changed(m) }
+
+// servesNothing takes two witnesses, the kubelet and the operator. A server that is loading or unknown is not this.
+func (p *planner) servesNothing(m *member) bool {
+	deaf := !m.Pod.RunningSince.IsZero() && p.Now.Sub(m.Pod.RunningSince) > listenGrace
+	return !m.Pod.Ready && m.Server.Contact == engine.Down && (m.Pod.Stuck || deaf)
 }
+
+// broken reports whether a pod serves nothing, and is not just starting.
+func (p *planner) broken(m *member) bool {
+	return p.servesNothing(m) && (m.Pod.Trouble != "" || !m.Pod.RunningSince.IsZero())
+}
+
+// urgent reports whether changing a member waits for no window, soak or slot. Either a task says so, or it is a repair:
+// its pod has long been unable to run, or ails on a revision that has been given up.
+func (p *planner) urgent(m *member) bool {
+	if !m.outdated() {
+		return false
+	}
+	replace, abandoned := p.replaceTask(m), p.completed != nil && m.Pod.Revision != p.completed.ID && !p.changed(m)
+	return replace != nil && replace.Spec.IgnoreWindows ||
+		p.broken(m) && (p.completed == nil || p.Now.Sub(m.Pod.Created) > nodePatience) || abandoned && m.ailing != nil
+}
+
+// stranded reports whether a member has nothing to lose by the target. One that only ails may do so because of another group's canary.
+func (p *planner) stranded(m *member) bool { return p.urgent(m) && p.broken(m) }

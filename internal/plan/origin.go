@@ -33,9 +33,6 @@ func (p *planner) checkOrigin(spec *v1alpha1.StatefulClusterSpec) error {
 	}
 }
 
-// hasLed reports whether the member's data comes from a primary of the cluster's own.
-func (m *member) hasLed() bool { return m.Record.Epoch > 0 }
-
 func checkHost(host string) error {
 	address, err := netip.ParseAddr(host)
 	switch path := originPath.Child("host"); {

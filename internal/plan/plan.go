@@ -89,6 +89,43 @@ type planner struct {
 	settling bool
 }
 
+func newPlanner(s *Snapshot) *planner {
+	p := &planner{Snapshot: s, head: s.Log.Head()}
+	p.racked, _ = s.Topology.(engine.Racked)
+	if p.lineUp(); p.head == nil {
+		return p
+	}
+	if entry := s.Log.Completed(); entry != nil {
+		p.completed = &entry.Revision
+		p.plainRestart = !p.proven() && revision.SameSpecs(p.completed, &p.head.Revision)
+	}
+	// The spec was checked as it entered the log.
+	p.storage, _ = storageOf(&p.head.Spec)
+	p.deadline, p.soak, _ = durationsOf(&p.head.Spec)
+	p.formGroups()
+	p.view = engine.View{Size: int(p.head.Spec.Replicas), Routed: s.Routed, Origin: s.Origin, Members: make([]engine.Member, len(p.members))}
+	for i := range p.members {
+		m := &p.members[i]
+		m.condemned = p.condemns(m)
+		p.view.Members[i] = m.forTopology()
+	}
+	p.health = s.Topology.Assess(p.view)
+	known := map[revision.ID]likeness{}
+	for i := range p.members {
+		m := &p.members[i]
+		m.role, m.ailing = p.health.Members[m.ID].Role, m.ailment(p.health.Members[m.ID].Wait)
+		if m.Pod != nil {
+			m.state = p.stateOf(m, known)
+			m.way = p.wayOf(m)
+			m.changing = m.way == InPlace && m.state.size.ID == p.head.Revision.ID && !p.changed(m)
+		}
+	}
+	p.tooSmall = p.outgrown()
+	p.schedule()
+	p.progress = p.measureProgress()
+	return p
+}
+
 // deploy plans all that needs the log. A new entry goes alone: the rest is planned from it once it is stored.
 func (p *planner) deploy() {
 	if next := p.nextEntry(); next != nil {

@@ -10,12 +10,8 @@ import (
 	"holdfast.dev/holdfast/internal/engine"
 )
 
-const (
-	// listenGrace is how long a running container may take to open its port before it counts as serving nothing.
-	listenGrace = 30 * time.Second
-	// handoverBackoff spaces out handovers that fail, since each pauses writes.
-	handoverBackoff = 5 * time.Second
-)
+// handoverBackoff spaces out handovers that fail, since each pauses writes.
+const handoverBackoff = 5 * time.Second
 
 // rule says why an outdated pod must stay for now, or returns nil.
 type rule func(*planner, *member) *engine.Wait
@@ -92,6 +88,9 @@ func (p *planner) queue() []*member {
 			queue = append(queue, m)
 		}
 	}
+	if p.racked != nil {
+		slices.SortStableFunc(queue, func(a, b *member) int { return a.group.index - b.group.index })
+	}
 	worth := func(m *member) int {
 		switch {
 		case m.changing:
@@ -117,22 +116,8 @@ func (p *planner) check(rules []rule, m *member) *engine.Wait {
 	return nil
 }
 
-// servesNothing takes two witnesses, the kubelet and the operator. A server that is loading or unknown is not this.
-func (p *planner) servesNothing(m *member) bool {
-	deaf := !m.Pod.RunningSince.IsZero() && p.Now.Sub(m.Pod.RunningSince) > listenGrace
-	return !m.Pod.Ready && m.Server.Contact == engine.Down && (m.Pod.Stuck || deaf)
-}
-
-// broken reports whether a pod serves nothing, and is not just starting.
-func (p *planner) broken(m *member) bool {
-	return p.servesNothing(m) && (m.Pod.Trouble != "" || !m.Pod.RunningSince.IsZero())
-}
-
 // proven reports whether every member has run the target in health.
 func (p *planner) proven() bool { return p.completed != nil && p.completed.ID == p.head.Revision.ID }
-
-// goingBack reports whether a member is on its way back to a proven revision.
-func (p *planner) goingBack(m *member) bool { return p.proven() && m.Pod != nil && !p.changed(m) }
 
 func (p *planner) restart(m *member) *engine.Wait {
 	if wait := p.check(servingPodRules, m); wait != nil {

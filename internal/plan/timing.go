@@ -10,12 +10,8 @@ import (
 	"holdfast.dev/holdfast/internal/engine"
 )
 
-const (
-	// maxRelapses is how often a canary may fall ill before its revision has failed. Once may be a node's fault.
-	maxRelapses = 3
-	// nodePatience is how long a new pod may be waiting for no more than a node or its image.
-	nodePatience = 5 * time.Minute
-)
+// maxRelapses is how often a canary may fall ill before its revision has failed. Once may be a node's fault.
+const maxRelapses = 3
 
 // deferral is why planned changes to pods must wait for their time.
 type deferral struct {
@@ -91,14 +87,6 @@ func (p *planner) watchCanary() *v1alpha1.Canary {
 	return &canary
 }
 
-// changed reports whether a member's pod runs the target.
-func (p *planner) changed(m *member) bool {
-	return m.Pod != nil && m.Pod.Revision == p.head.Revision.ID
-}
-
-// harmed reports whether a member runs the target, and is not healthy.
-func (p *planner) harmed(m *member) bool { return p.changed(m) && m.ailing != nil }
-
 func (p *planner) soaking() *deferral {
 	first := p.members.find(p.changed)
 	switch {
@@ -110,17 +98,6 @@ func (p *planner) soaking() *deferral {
 		end := p.canary.HealthySince.Add(p.soak)
 		return &deferral{*engine.Waitf(WaitSoak, "%s has to stay healthy until %s", first.ID, end.UTC().Format(time.RFC3339)), Soaking, new(metav1.NewTime(end))}
 	}
-}
-
-// urgent reports whether changing a member waits for no window, soak or slot. Either a task says so, or it is a repair:
-// its pod has long been unable to run, or ails on a revision that has been given up.
-func (p *planner) urgent(m *member) bool {
-	if !m.outdated() {
-		return false
-	}
-	replace, abandoned := p.replaceTask(m), p.completed != nil && m.Pod.Revision != p.completed.ID && !p.changed(m)
-	return replace != nil && replace.Spec.IgnoreWindows ||
-		p.broken(m) && (p.completed == nil || p.Now.Sub(m.Pod.Created) > nodePatience) || abandoned && m.ailing != nil
 }
 
 // dormant reports whether the rollout stands still because the user has said so.

@@ -32,9 +32,6 @@ func (p *planner) reached(g *group) bool {
 	return first == nil || first.group == g
 }
 
-// stranded reports whether a member has nothing to lose by the target. One that only ails may do so because of another group's canary.
-func (p *planner) stranded(m *member) bool { return p.urgent(m) && p.broken(m) }
-
 // canaryFirst holds back the groups that the rollout has not reached.
 func canaryFirst(p *planner, m *member) *engine.Wait {
 	switch {
