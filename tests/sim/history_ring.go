@@ -89,7 +89,7 @@ func (w *World) changeRing(e Event) {
 
 // regrow takes back a shape that the replication factor forbids.
 func (w *World) regrow() {
-	if racks := len(w.cluster.Spec.Racks); w.ring.byRack && racks == copies-1 && w.groups[racks].set != nil {
+	if racks := len(w.cluster.Spec.Racks); w.ring.byRack && racks == copies-1 && (w.groups[racks].set != nil || w.groups[racks].size() > 0) {
 		w.happen(Event{Kind: Rerack, N: copies - 1})
 	}
 	if w.cluster.Spec.Members() < copies {
@@ -103,6 +103,7 @@ func (w *World) recreate(p *pass, op engine.Recreate) error {
 	if s.pod != p.seen(s).pod {
 		return errConflict
 	}
+	delete(w.promises.restarted, s.id) // as after a drain, it gets whatever template there is
 	w.terminate(s)
 	return nil
 }

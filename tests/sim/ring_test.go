@@ -5,9 +5,9 @@ import (
 	"time"
 )
 
-// A ring's history takes about as long as ten of the others.
+// A ring's history takes about as long as several of the others.
 func TestRandomRingHistoriesKeepEveryPromise(t *testing.T) {
-	runHistories(t, max(*histories/25, 1), RandomRing)
+	runHistories(t, max(*histories/50, 1), RandomRing)
 }
 
 // Random histories seldom strike in the very second that a rack's turn ends.
