@@ -274,8 +274,11 @@ var ways = map[plan.Way]string{
 
 func describeStep(step plan.Step) string {
 	description := fmt.Sprintf(cmp.Or(ways[step.Way], string(step.Way)+" %s"), step.Member)
-	if step.Handover {
+	switch {
+	case step.Handover:
 		return "hand the primary's role over, then " + description
+	case step.Decommission:
+		return "hand its data over, then " + description + " and delete its volume"
 	}
 	return description
 }

@@ -9,7 +9,7 @@ import (
 func (p *plugin) restart() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "restart NAME...",
-		Short: "Restart each pod once, replicas first, taking held changes along",
+		Short: "Restart each pod once, taking held changes along",
 		Example: `  kubectl holdfast restart cache --wait
   kubectl holdfast restart -l tier=cache --contexts staging,prod --wait --yes`,
 	}

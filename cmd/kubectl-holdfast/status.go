@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -11,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"holdfast.dev/holdfast/api/v1alpha1"
+	"holdfast.dev/holdfast/internal/plan"
 )
 
 type statusItem struct {
@@ -101,6 +103,9 @@ func printCluster(out printer, t target, now time.Time) {
 	if available := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionAvailable); available != nil && available.Status != metav1.ConditionTrue {
 		fact(red, "Available:", "%s (%s) %s", available.Status, available.Reason, available.Message)
 	}
+	if len(c.Spec.Racks) > 0 {
+		fact(plain, "Racks:", "%s", strings.Join(each(c.Spec.Racks, func(rack v1alpha1.Rack) string { return describeRack(c, rack) }), "; "))
+	}
 	if c.Spec.Rollout.Paused {
 		fact(yellow, "Paused:", "no planned change reaches a pod until: %s", t.command("resume"))
 	}
@@ -137,6 +142,20 @@ func printCluster(out printer, t target, now time.Time) {
 	}
 	out.blank()
 	out.table(members...)
+}
+
+func describeRack(c *v1alpha1.StatefulCluster, rack v1alpha1.Rack) string {
+	name, healthy := rack.Name, 0
+	if rack.Zone != "" {
+		name += " in " + rack.Zone
+	}
+	for ordinal := range int(c.Spec.Replicas) {
+		id := string(plan.MemberID(c.Name+"-"+rack.Name, ordinal))
+		if slices.ContainsFunc(c.Status.Members, func(m v1alpha1.Member) bool { return m.Name == id && m.Ready }) {
+			healthy++
+		}
+	}
+	return fmt.Sprintf("%s, %d/%d healthy", name, healthy, c.Spec.Replicas)
 }
 
 // state is how a cluster stands with its present spec.

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,10 +11,10 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/resourceversion"
 
 	"holdfast.dev/holdfast/api/v1alpha1"
 	"holdfast.dev/holdfast/cmd/internal/engines"
+	"holdfast.dev/holdfast/internal/plan"
 )
 
 func (p *plugin) task() *cobra.Command {
@@ -162,10 +161,7 @@ func (r *request) tasksIn(ctx context.Context, k *kube) (map[ref][]*v1alpha1.Sta
 	if err := k.List(ctx, &list, r.scope(k)); err != nil {
 		return nil, err
 	}
-	slices.SortStableFunc(list.Items, func(a, b v1alpha1.StatefulTask) int {
-		order, _ := resourceversion.CompareResourceVersion(cmp.Or(a.Status.Position, a.ResourceVersion), cmp.Or(b.Status.Position, b.ResourceVersion))
-		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), order)
-	})
+	slices.SortFunc(list.Items, func(a, b v1alpha1.StatefulTask) int { return plan.CompareTasks(&a, &b) })
 	tasks := map[ref][]*v1alpha1.StatefulTask{}
 	for _, task := range list.Items {
 		of := ref{k.context, task.Namespace, task.Spec.Cluster}

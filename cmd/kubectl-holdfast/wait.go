@@ -21,7 +21,12 @@ const linger = 3 * time.Second
 // await tells of each step, until every job has ended. Lines are only ever added, so a log reads as the terminal does.
 func await(ctx context.Context, out printer, jobs []*job, updates <-chan update) error {
 	start, byUID := time.Now(), map[types.UID]*follower{}
-	width := slices.Max(each(jobs, func(j *job) int { return len(j.Name + "-0") }))
+	width := 0
+	for _, j := range jobs {
+		for _, name := range append(memberNames(j.cluster), j.Name+"-0") {
+			width = max(width, len(name))
+		}
+	}
 	followers := each(jobs, func(j *job) *follower {
 		f := &follower{job: j, out: out, start: start, width: width, shown: memberStates(j.cluster)}
 		if jobs[0].Namespace != jobs[len(jobs)-1].Namespace { // they are sorted

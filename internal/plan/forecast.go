@@ -33,6 +33,8 @@ type Step struct {
 	Way    Way       `json:"way"`
 	// Handover is true where it first hands the primary's role over.
 	Handover bool `json:"handover,omitempty"`
+	// Decommission is true where it first hands its data over, and its volume is then deleted.
+	Decommission bool `json:"decommission,omitempty"`
 }
 
 // Predict returns the forecast for a snapshot in which no server has been asked. It goes by the roles that pods are
@@ -94,7 +96,11 @@ func (p *planner) steps() (steps []Step) {
 	}
 	add := func(m *member, way Way) {
 		handsOver := m.role == v1alpha1.Primary && len(m.group.members) > 1 && !p.head.Spec.Stopped && (way == Restart || way == Remove)
-		steps = append(steps, Step{Member: m.ID, Way: way, Handover: handsOver && (way == Remove && m.group.wanted > 0 || m.group.wanted > 1)})
+		steps = append(steps, Step{
+			Member: m.ID, Way: way,
+			Handover:     handsOver && (way == Remove && m.group.wanted > 0 || m.group.wanted > 1),
+			Decommission: way == Remove && p.racked != nil && !p.head.Spec.Stopped,
+		})
 	}
 	for i := range p.members {
 		if m := &p.members[i]; p.missized(m) {
@@ -106,15 +112,45 @@ func (p *planner) steps() (steps []Step) {
 			add(m, Create)
 		}
 	}
-	for i := range slices.Backward(p.members) {
-		if m := &p.members[i]; m.Pod != nil && (m.surplus || p.head.Spec.Stopped) {
-			add(m, Remove)
-		}
+	for _, m := range p.leavers() {
+		add(m, Remove)
 	}
-	for _, m := range p.queue() {
+	for _, m := range p.rollOrder() {
 		if !m.surplus && !p.head.Spec.Stopped {
 			add(m, m.way)
 		}
 	}
 	return steps
+}
+
+// leavers returns the members whose pods go for good, in order. A ring shrinks evenly: the largest rack gives one up.
+func (p *planner) leavers() (leavers []*member) {
+	for i := range slices.Backward(p.members) {
+		if m := &p.members[i]; m.Pod != nil && (m.surplus || p.head.Spec.Stopped) {
+			leavers = append(leavers, m)
+		}
+	}
+	if p.racked != nil {
+		ordinal := func(m *member) int {
+			return slices.IndexFunc(m.group.members, func(o member) bool { return o.ID == m.ID })
+		}
+		slices.SortStableFunc(leavers, func(a, b *member) int { return ordinal(b) - ordinal(a) })
+	}
+	return leavers
+}
+
+// rollOrder is the queue, but that a ring finishes its current rack, and then takes the others as the spec lists them.
+func (p *planner) rollOrder() []*member {
+	queue := p.queue()
+	if p.racked != nil {
+		current := p.currentRack()
+		turn := func(m *member) int {
+			if m.group == current {
+				return -1
+			}
+			return slices.IndexFunc(p.groups, func(g group) bool { return g.Name == m.group.Name })
+		}
+		slices.SortStableFunc(queue, func(a, b *member) int { return turn(a) - turn(b) })
+	}
+	return queue
 }

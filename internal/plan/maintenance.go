@@ -104,7 +104,7 @@ func (p *planner) startJob(t *task, m *member) {
 // busy says why no job may start now, or is empty. Joins, leaves and rollouts go first, unless they cannot move.
 func (p *planner) busy() string {
 	rolling := p.members.any(func(m *member) bool {
-		return m.changing || m.outdated() && !p.dormant() && p.check(rolloutRules, m) == nil
+		return m.outdated() && !p.dormant() && p.check(rolloutRules, m) == nil
 	})
 	scaling := p.anyGroup((*group).scaling) && p.health.Stalled == nil
 	if rolling || scaling || p.settling || p.health.Unfinished != nil || p.members.any((*member).ails) || p.anyGroup(p.disturbs) {
@@ -113,7 +113,14 @@ func (p *planner) busy() string {
 	if job := p.jobRunning(); job != nil {
 		return job.Message
 	}
+	if m := p.members.find((*member).doesChore); m != nil {
+		return fmt.Sprintf("%s is busy with the ring's own upkeep", m.ID)
+	}
 	return ""
+}
+
+func (m *member) doesChore() bool {
+	return m.Server.Ring != nil && slices.ContainsFunc(m.Server.Ring.Chores, func(c engine.Chore) bool { return c.Running })
 }
 
 // jobRunning holds planned changes back until a job has ended, also one whose task has been deleted.

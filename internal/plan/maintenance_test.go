@@ -115,6 +115,9 @@ func TestAJob(t *testing.T) {
 		"waits for another job": {func(f *fixture) {
 			f.Members[2].Server.Job = engine.JobStatus{ID: "other", State: engine.JobRunning}
 		}, nil, plan.Running, "db-2 is busy"},
+		"waits for a chore": {func(f *fixture) {
+			f.Members[1].Server.Ring = &engine.Ring{Chores: []engine.Chore{{Running: true}}}
+		}, nil, plan.Running, "db-1 is busy"},
 		"is not taken for done by another's result": {func(f *fixture) {
 			f.Members[0].Server.Job = engine.JobStatus{ID: "other", State: engine.JobSucceeded}
 		}, start("db-0"), plan.Running, "db-0"},

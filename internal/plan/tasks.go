@@ -37,10 +37,7 @@ func (p *planner) lineUp() {
 	for _, object := range p.Tasks {
 		p.tasks = append(p.tasks, &task{StatefulTask: object})
 	}
-	slices.SortFunc(p.tasks, func(a, b *task) int {
-		order, _ := resourceversion.CompareResourceVersion(position(a.StatefulTask), position(b.StatefulTask)) // or else by name
-		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), order, cmp.Compare(a.Name, b.Name))
-	})
+	slices.SortFunc(p.tasks, func(a, b *task) int { return CompareTasks(a.StatefulTask, b.StatefulTask) })
 	if p.head == nil || p.head.Foreign {
 		return
 	}
@@ -56,6 +53,12 @@ func (p *planner) lineUp() {
 			p.running = append(p.running, t)
 		}
 	}
+}
+
+// CompareTasks orders tasks as they run.
+func CompareTasks(a, b *v1alpha1.StatefulTask) int {
+	order, _ := resourceversion.CompareResourceVersion(position(a), position(b)) // or else by name
+	return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), order, cmp.Compare(a.Name, b.Name))
 }
 
 func position(t *v1alpha1.StatefulTask) string { return cmp.Or(t.Status.Position, t.ResourceVersion) }

@@ -463,6 +463,7 @@ func TestThePluginTakesContextsInTurnAndStopsAtAFailure(t *testing.T) {
 }
 
 func TestThePluginTakesDatacentersOneAfterAnotherUnasked(t *testing.T) {
+	t.Parallel()
 	ns := newNamespace(t) // with no operator: the test ends the tasks
 	for _, name := range []string{"east", "north", "west"} {
 		ns.create(&v1alpha1.StatefulCluster{ObjectMeta: ns.meta(name), Spec: v1alpha1.StatefulClusterSpec{
@@ -484,6 +485,24 @@ func TestThePluginTakesDatacentersOneAfterAnotherUnasked(t *testing.T) {
 
 	ns.Expect(wait()).To(And(HaveField("Code", 4), HaveField("Err", ContainSubstring("Nothing was asked of "+ns.name+"/north"))))
 	ns.Expect(sh.createdTasks()).To(HaveLen(2))
+}
+
+func TestThePluginShowsEachRack(t *testing.T) {
+	t.Parallel()
+	ns := newNamespace(t)
+	ring := &v1alpha1.StatefulCluster{ObjectMeta: ns.meta("ring"), Spec: v1alpha1.StatefulClusterSpec{
+		Engine: v1alpha1.Cassandra, Image: "cassandra:5.0", Storage: v1alpha1.Storage{Size: "1Gi"},
+		Replicas: 2, Racks: []v1alpha1.Rack{{Name: "a", Zone: "north"}, {Name: "a-b"}},
+	}}
+	ns.create(ring)
+	sh := ns.shell()
+	ns.Expect(sh.holdfast(0, "status")).To(MatchRegexp(`ring +Cassandra +0/4 +0/4 +Pending`))
+
+	for name, ready := range map[string]bool{"ring-a-0": true, "ring-a-1": false, "ring-a-b-0": true, "ring-a-b-1": true} {
+		ring.Status.Members = append(ring.Status.Members, v1alpha1.Member{Name: name, Role: v1alpha1.RingMember, Ready: ready})
+	}
+	ns.Expect(api.Status().Update(ns.ctx, ring)).To(Succeed())
+	ns.Expect(sh.holdfast(0, "status ring")).To(MatchRegexp(`Racks: +a in north, 1/2 healthy; a-b, 2/2 healthy\n`))
 }
 
 func TestThePluginHelpsANewUser(t *testing.T) {
