@@ -16,6 +16,8 @@ type clusterMode struct {
 	*database
 	// streams is true for servers that can move slots in the background.
 	streams bool
+	// lags is true where a replica hears news only as often as a server must ping another, and so after the writes that follow from it.
+	lags bool
 	// prompt decides whether a node hears of a change at once, or only in its next round of gossip.
 	prompt func() bool
 	// proceed is asked between the steps of a move, which ends at its first error.

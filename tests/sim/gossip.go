@@ -10,6 +10,8 @@ import (
 const (
 	// nodeTimeout is how long a node may be silent before it is suspected.
 	nodeTimeout = engine.FenceAfter
+	// pingEvery is how long a node may go without news of another.
+	pingEvery = 3 * time.Second
 	// writableAfter is how long a primary refuses clients after its start.
 	writableAfter = 2 * time.Second
 	// staleAfter is how long a replica may have been without its link and still stand for election unasked.
@@ -151,6 +153,10 @@ func (c clusterMode) hear(h, from *host) {
 	n, sender := h.disk.node, from.disk.node
 	p, back := n.find(sender.id), sender.find(n.id)
 	if p == nil || p.at != from && (back == nil || back.at != h) {
+		return
+	}
+	if c.lags && n.follows != "" && p.at == from && c.now.Sub(epoch)%pingEvery != 0 {
+		p.heard = c.now
 		return
 	}
 	if p.at, p.heard, p.follows, n.clock = from, c.now, sender.follows, max(n.clock, sender.clock); back != nil {

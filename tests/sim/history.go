@@ -12,7 +12,7 @@ import (
 	"holdfast.dev/holdfast/internal/plan"
 )
 
-// History is a cluster and what happens to it once it is up. The same history always runs the same way.
+// History is a cluster and what happens to it. The same history always runs the same way.
 type History struct {
 	// Seed decides the timing of Kubernetes and the servers, unless Steady has them never dawdle.
 	Seed   uint64
@@ -21,13 +21,17 @@ type History struct {
 	Shards int32
 	// Streams is true where slots move in the background, and not key by key.
 	Streams bool
+	// Lags is true where gossip reaches replicas well after the writes do.
+	Lags bool
 	// Ring is 0 for any other database. RackBlind is true where it places its copies with no regard to its Racks.
 	Ring        Ring
 	Racks       int
 	RackBlind   bool
 	Replicas    int32
 	Persistence Persistence
-	Events      []Event
+	// Young is true where the events begin as the cluster is created, and not once it is up.
+	Young  bool
+	Events []Event
 }
 
 var (
@@ -53,6 +57,7 @@ func Random(seed uint64) History {
 	if seed%8 == 0 {
 		h.Shards, h.Replicas, kinds = pick(random, []int32{1, 2, 2, 3, 3, 3}), pick(random, []int32{1, 2, 2, 2, 2, 3}), slices.Concat(kinds, reshards)
 		h.Streams = random.IntN(2) == 0
+		h.Lags = h.Streams && seed%16 == 0 // key by key, a move would take too long
 	}
 	shards := int(h.Shards)
 	for range 2 + random.IntN(9) {
@@ -96,6 +101,9 @@ func (h History) Trace() string {
 	if h.Streams {
 		fmt.Fprintln(t, "slots move in the background")
 	}
+	if h.Lags {
+		fmt.Fprintln(t, "gossip is slow to reach replicas")
+	}
 	if err := h.run(t); err != nil {
 		t.flush()
 		fmt.Fprintf(t, "BROKEN %s\n", err)
@@ -105,7 +113,9 @@ func (h History) Trace() string {
 
 func (h History) run(t *trace) error {
 	w := newWorld(h)
-	w.expect("come up", func() bool { return w.ready() && (w.shards == nil || !slices.Contains(w.promises.versions[:], 0)) })
+	if !h.Young {
+		w.expect("come up", func() bool { return w.ready() && (w.shards == nil || !slices.Contains(w.promises.versions[:], 0)) })
+	}
 	w.trace = t
 	for _, e := range h.Events {
 		if w.promises.broken == nil {

@@ -4,6 +4,7 @@ import (
 	"flag"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -34,6 +35,36 @@ func runHistories(t *testing.T, count uint64, history func(seed uint64) History)
 		})
 	}
 	workers.Wait()
+}
+
+// A replica takes over only the slots that it has heard of, and may have the keys of more.
+func TestAPrimaryMayCrashBeforeItsReplicaHasHeardOfItsSlots(t *testing.T) {
+	const s = time.Second
+	// A member that does not answer holds up the first slots, but not the other shard's replica.
+	assigned := func(shard, other string, phase time.Duration) History {
+		return History{Young: true, Shards: 2, Events: []Event{
+			{Kind: Mend, Then: s}, {Kind: KillOperator, N: 4, Then: s}, {Kind: Unreadable, Group: other, N: 1, Then: 14*s + phase}, {Kind: Mend, Group: shard},
+		}}
+	}
+	moved := func(streams bool, phase time.Duration) History {
+		return History{Shards: 1, Streams: streams, Events: []Event{{Kind: Mend, Then: phase}, {Kind: Reshard, N: 1}, {Kind: AwaitMove, Group: "db-1"}}}
+	}
+	for _, persistence := range []Persistence{Journal, Snapshots, Ephemeral} {
+		for phase := time.Duration(0); phase < pingEvery; phase += s {
+			for _, h := range []History{assigned("db-0", "db-1", phase), assigned("db-1", "db-0", phase), moved(false, phase), moved(true, phase)} {
+				h.Steady, h.Lags, h.Replicas, h.Persistence = true, true, 2, persistence
+				gain := h.Events
+				for _, crash := range []Event{{Kind: KillServer}, {Kind: KillNode, Then: 15 * s}} {
+					for wait := s; wait <= pingEvery; wait += s {
+						crash.Group, gain[len(gain)-1].Then = gain[len(gain)-1].Group, wait
+						if h.Events = append(slices.Clip(gain), crash); h.Run() != nil {
+							t.Error(h.Trace())
+						}
+					}
+				}
+			}
+		}
+	}
 }
 
 // Random histories seldom strike the very member, in the very second, that has half of a slot.

@@ -74,7 +74,7 @@ func newWorld(h History) *World {
 	most := w.cluster.Spec
 	if w.mode = &w.db; h.Shards > 0 {
 		w.shards = &clusterMode{
-			database: &w.db, streams: h.Streams, prompt: func() bool { return w.chance(15, 16) }, proceed: w.survive,
+			database: &w.db, streams: h.Streams, lags: h.Lags, prompt: func() bool { return w.chance(15, 16) }, proceed: w.survive,
 			onTakeOver: func(h *host) { w.promises.takingOver(w, w.seat(h.id)) },
 			onMigrate:  func(k key, from, to *host) { w.promises.migrated(w, k, from, to) },
 		}

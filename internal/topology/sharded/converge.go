@@ -119,7 +119,7 @@ func (c *cluster) replicate(m *member) engine.Op {
 		return nil // gossip has a deposed primary follow its successor, and any other slots are moved first
 	case self.Follows == "" && self.Epoch == c.nodes[primary.node].Epoch:
 		return nil // one of them is about to raise it; a replica keeps its own, and would tie if it took over unelected
-	case m.shard.owner != "" && len(m.Server.Gossip.Nodes[primary.node].Slots) == 0:
+	case (m.shard.owner != "" || c.unserved() > 0) && len(m.Server.Gossip.Nodes[primary.node].Slots) == 0:
 		return nil // if the primary died before it had heard of any, it could never take over
 	case primary.Lone:
 		return nil // it could restart empty and not be parked

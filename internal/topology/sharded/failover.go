@@ -16,6 +16,10 @@ const lostAfter = engine.FenceAfter + 3*time.Second
 func (c *cluster) restorePrimaries() (actions []engine.Action) {
 	electing := false
 	for _, s := range c.shards {
+		if op := c.reunite(s); op != nil {
+			actions = append(actions, engine.Action{Ops: []engine.Op{op}})
+			continue
+		}
 		if s.primary.serves() {
 			continue
 		}
@@ -25,6 +29,7 @@ func (c *cluster) restorePrimaries() (actions []engine.Action) {
 			actions = append(actions, engine.Action{Ops: []engine.Op{engine.Unpark{Member: heir.ID, Process: heir.Server.Process}}})
 		case heir.Server.Gossip.Nodes[s.owner].Epoch < c.nodes[s.owner].Epoch:
 			// It would take an epoch that the old primary's beats, and lose the slots and its keys to that. Gossip will tell it.
+		case c.missesSlots(heir):
 		case !electing:
 			electing = true
 			unelected := !c.hasMajority() || heir.Server.Silence >= lostAfter
@@ -35,6 +40,29 @@ func (c *cluster) restorePrimaries() (actions []engine.Action) {
 		}
 	}
 	return actions
+}
+
+// missesSlots reports whether an heir should first hear of more of its primary's slots, as it inherits only those that it knows of.
+// A primary that is down tells it nothing, so then most of them will do. The rest follow once that is back.
+func (c *cluster) missesSlots(heir *member) bool {
+	s := heir.shard
+	missed := c.owned[s.owner].Minus(heir.Server.Gossip.Nodes[s.owner].Slots).Count()
+	return s.primary != nil && missed > 0 && (s.primary.heard || 2*missed >= c.owned[s.owner].Count())
+}
+
+// reunite returns the next step for a primary that has restarted, and still has slots that its successor had not heard of.
+// If it is empty it stays parked, so that nobody copies it or reads from it: the successor has the keys.
+func (c *cluster) reunite(s *shard) engine.Op {
+	successor := find(s.members, func(m *member) bool { return m.serves() && len(c.owned[m.node]) > 0 })
+	old := find(s.members, func(m *member) bool { return m.heard && m.parked() && len(c.owned[m.node]) > 0 })
+	switch {
+	case old == nil || successor == nil || !c.agrees(old, successor) || !c.agrees(successor, old) || !c.agrees(old, old):
+		return nil
+	case old.Server.Keys == 0:
+		return engine.Move{From: old.ID, To: successor.ID, Slots: c.owned[old.node].Lowest(maxMoveSlots)}
+	default:
+		return engine.Unpark{Member: old.ID, Process: old.Server.Process}
+	}
 }
 
 // succession returns the member that is to serve a shard which has no serving primary, or why there is none yet.
@@ -70,6 +98,12 @@ func (c *cluster) succession(s *shard) (*member, *engine.Wait) {
 		return !m.heard && mayHaveMore && (m.Volume || m.Server.Contact != engine.Down)
 	}); absent != nil {
 		return nil, engine.Waitf(engine.WaitNewestData, "%s may hold newer data than any member of its shard that is up", absent.ID)
+	}
+	// A member that still takes itself for a primary has yet to be weighed against an empty one.
+	if rival := find(s.members, func(m *member) bool {
+		return blank && m != old && m.heard && m.Server.Keys > 0 && len(c.nodes[m.node].Slots) > 0
+	}); rival != nil {
+		return nil, engine.Waitf(Gossip, "%s has data, and has yet to learn who has the slots of %s", rival.ID, s.name)
 	}
 	switch heir := newest(replicas); {
 	case heir != nil && (old == nil || !old.heard || ahead(heir, old)):

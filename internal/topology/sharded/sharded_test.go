@@ -92,6 +92,14 @@ func (c *cluster) renew(m *engine.Member, epoch int64) {
 	c.agree(m.Record.Node, func(n *engine.Node) { n.Follows, n.Epoch = "", epoch })
 }
 
+// depose has a1 take over those of a0's slots that it knew of.
+func (c *cluster) depose(slots engine.Slots) {
+	c.agree("a1", func(n *engine.Node) { n.Follows = "" })
+	c.give(slots, "a0", "a1")
+	c.a1.Server.Primary, c.a1.Server.Linked, c.a0.Server.Followers = true, false, nil
+	c.a0.Record.Standing, c.a1.Record.Standing = engine.Behind, engine.Leading
+}
+
 func (c *cluster) dropShard() { c.c0.Surplus, c.c1.Surplus = true, true }
 
 func ops(actions ...engine.Action) (ops []string) {
@@ -159,10 +167,7 @@ func TestWhatIsDoneNext(t *testing.T) {
 			c.a0.Server.Gossip.Transits = []engine.Transit{{Slot: 7, To: "b0"}}
 		}, "have a0 concede slots 7-7"},
 		"slots that a failover has left with the old primary move to the new one": {func(c *cluster) {
-			c.agree("a1", func(n *engine.Node) { n.Follows = "" })
-			c.give(span(10, 5460), "a0", "a1")
-			c.a1.Server.Primary, c.a1.Server.Linked, c.a0.Server.Followers = true, false, nil
-			c.a0.Record.Standing, c.a1.Record.Standing = engine.Behind, engine.Leading
+			c.depose(span(10, 5460))
 		}, "move slots 0-9 from a0 to a1"},
 		"nothing while a replica that fell behind may have the only snapshot": {func(c *cluster) {
 			restart(0, c.a0)
@@ -180,6 +185,45 @@ func TestWhatIsDoneNext(t *testing.T) {
 			c.renew(c.c1, 0)
 			rumour(c.c1, "c0", func(n *engine.Node) { n.Slots = nil })
 		}, nothing},
+		"nothing while a new member's primary has yet to be assigned its slots": {func(c *cluster) {
+			c.agree("c0", func(n *engine.Node) { n.Slots = nil })
+			c.renew(c.c1, 0)
+			lose(engine.Unreachable, c.a1)
+		}, nothing},
+		"nothing until the heir has heard of every slot of a primary that is back empty": {func(c *cluster) {
+			restart(0, c.a0)
+			unlink(0, c.a1)
+			rumour(c.a1, "a0", func(n *engine.Node) { n.Slots = span(10, 5460) })
+		}, nothing},
+		"nothing while the heir would inherit few of a dead primary's slots": {func(c *cluster) {
+			lose(engine.Down, c.a0)
+			unlink(time.Minute, c.a1)
+			rumour(c.a1, "a0", func(n *engine.Node) { n.Slots = span(0, 9) })
+		}, nothing},
+		"an old primary that is back empty gives up the slots that it has left, and stays parked": {func(c *cluster) {
+			c.depose(span(10, 5460))
+			restart(0, c.a0)
+		}, "move slots 0-9 from a0 to a1"},
+		"an old primary that is back with keys is unparked to give them up": {func(c *cluster) {
+			c.depose(span(10, 5460))
+			restart(10, c.a0)
+		}, "unpark a0"},
+		"nothing while a primary that is back empty has a predecessor with data, which has yet to hear of it": {func(c *cluster) {
+			c.depose(span(0, 5460))
+			restart(0, c.a1)
+			c.a1.Server.Journaled = false
+			rumour(c.a0, "a0", func(n *engine.Node) { n.Slots = span(0, 5460) })
+			rumour(c.a0, "a1", func(n *engine.Node) { *n = engine.Node{At: "a1", Epoch: 1, Follows: "a0"} })
+		}, nothing},
+		"nothing while a claim to free slots would lose to an old one": {func(c *cluster) {
+			c.agree("a0", func(n *engine.Node) { n.Slots = span(10, 5460) })
+			rumour(c.c1, "b0", func(n *engine.Node) { n.Slots = n.Slots.Plus(span(0, 9)) })
+			rumour(c.a0, "b0", func(n *engine.Node) { n.Epoch = 0 })
+		}, nothing},
+		"a primary takes free slots that it still credits to another": {func(c *cluster) {
+			c.agree("a0", func(n *engine.Node) { n.Slots = span(10, 5460) })
+			rumour(c.a0, "b0", func(n *engine.Node) { n.Slots = n.Slots.Plus(span(0, 9)) })
+		}, "have a0 concede slots 0-9"},
 		"a primary that was deposed as it received slots drops their keys": {func(c *cluster) {
 			c.renew(c.c1, 0)
 			c.c1.Server.Keys, c.c1.Server.Gossip.Transits = 1, []engine.Transit{{Slot: 7, To: "c1"}}

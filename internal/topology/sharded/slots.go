@@ -50,12 +50,41 @@ func (c *cluster) assign() (actions []engine.Action) {
 		if free = free.Minus(share); len(share) == 0 || s.primary == nil || !s.primary.joined() || !s.primary.serves() && s.owner != "" {
 			continue
 		}
+		if c.outbid(s.primary, share) {
+			continue
+		}
+		if busy := share.Minus(unclaimed(s.primary, share)); len(busy) > 0 {
+			// A server keeps a slot under the name of one that has given it up, and will not be assigned that.
+			actions = append(actions, engine.Action{Ops: []engine.Op{engine.Concede{Member: s.primary.ID, Owner: s.primary.node, Slots: busy}}})
+			continue
+		}
 		actions = append(actions, engine.Action{
 			Reason: SlotsAssigned, Message: fmt.Sprintf("%s takes %d slots, which hold no keys", s.primary.ID, share.Count()),
 			Ops: []engine.Op{engine.Assign{Member: s.primary.ID, Slots: share}},
 		})
 	}
 	return actions
+}
+
+// outbid reports whether some member still credits any of the slots to a node whose epoch m has not heard of.
+// Its claim to them would lose, along with the keys that it had taken meanwhile.
+func (c *cluster) outbid(m *member, slots engine.Slots) bool {
+	for _, witness := range c.heard {
+		for id, node := range witness.Server.Gossip.Nodes {
+			if c.byNode[id] != nil && node.Epoch > m.Server.Gossip.Nodes[id].Epoch && slots.Minus(node.Slots).Count() < slots.Count() {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// unclaimed returns those of the slots that m credits to no member.
+func unclaimed(m *member, slots engine.Slots) engine.Slots {
+	for _, node := range m.Server.Gossip.Nodes {
+		slots = slots.Minus(node.Slots)
+	}
+	return slots
 }
 
 func (c *cluster) inTransit() bool {
