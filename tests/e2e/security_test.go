@@ -25,15 +25,18 @@ func trusting(issued keys, cas string) keys {
 }
 
 // changeCA takes the manual's three steps under a writer.
-func changeCA(c *harness.Cluster, from *secrets.CA, issued keys) {
+func changeCA(ns *harness.Namespace, c *harness.Cluster, from *secrets.CA, issued keys) {
 	GinkgoHelper()
-	to := secrets.NewCA()
-	c.Rotate("cert", trusting(issued, from.PEM+to.PEM))
+	to, trust := secrets.NewCA(), c.Rotate
+	if c.Get().Spec.Engine == v1alpha1.Dragonfly {
+		trust = func(name string, secret keys) { ns.PutSecret(name, secret) } // it reads no CA, so there is nothing to wait for
+	}
+	trust("cert", trusting(issued, from.PEM+to.PEM))
 	writer := c.StartWriter() // which trusts both
 
 	issued = to.Issue(c.Name)
 	c.Rotate("cert", trusting(issued, from.PEM+to.PEM))
-	c.Rotate("cert", issued)
+	trust("cert", issued)
 
 	Expect(writer.Stop()).To(loseAndFailNothing())
 	expectServed(c, issued)
@@ -46,7 +49,7 @@ func expectServed(c *harness.Cluster, issued keys) {
 	}
 }
 
-var _ = Describe("A cluster with TLS", Label("security"), Ordered, func() {
+var _ = DescribeTableSubtree("A cluster with TLS", Label("security"), Ordered, func(e profile) {
 	var (
 		ns    *harness.Namespace
 		cache *harness.Cluster
@@ -56,7 +59,7 @@ var _ = Describe("A cluster with TLS", Label("security"), Ordered, func() {
 		ns, _ = withOwnOperator("security")
 		ns.PutSecret("cert", ca.Issue("cache"))
 		ns.PutSecret("mine", keys{"password": "first"})
-		cache = ns.NewCluster("cache", "{tls: {secretName: cert}, auth: {secretName: mine}}").AwaitReady()
+		cache = e.create(ns, "tls: {secretName: cert}\nauth: {secretName: mine}").AwaitReady()
 	})
 
 	It("takes a new password, certificate and CA with no restart, while clients keep logging in", func(ctx SpecContext) {
@@ -76,13 +79,16 @@ var _ = Describe("A cluster with TLS", Label("security"), Ordered, func() {
 		expectServed(cache, renewed)
 		Expect(moved.Stop()).To(loseAndFailNothing())
 
-		changeCA(cache, ca, renewed)
+		changeCA(ns, cache, ca, renewed)
 		cache.AwaitReady()
 		Expect(history.Restarts()).To(BeEmpty())
 	})
 
 	It("rolls with no failed write", func() { expectCleanRoll(cache, cache.RequestRestart) })
 
+	if e == onDragonfly {
+		return // it does not start without a good certificate in the Secret
+	}
 	It("brings a crashed server back while its Secret is broken", func() {
 		data, pod := cache.Seed(), cache.Replicas()[0]
 		good := harness.Fetch(ns, "cert", &corev1.Secret{}).Data
@@ -94,7 +100,7 @@ var _ = Describe("A cluster with TLS", Label("security"), Ordered, func() {
 		Eventually(cache.Replication, time.Minute).WithArguments(pod).Should(HaveKeyWithValue("master_link_status", "up"))
 		Expect(data.MissingFrom(pod)).To(BeZero())
 	})
-})
+}, Entry("on Valkey", Label("valkey"), onValkey), Entry("on Dragonfly", Label("dragonfly", "slow"), onDragonfly))
 
 var _ = Describe("Shards with TLS", Label("security", "shards", "slow"), func() {
 	It("take a new CA with no restart, and then roll with no failed write", func() {
@@ -105,7 +111,7 @@ var _ = Describe("Shards with TLS", Label("security", "shards", "slow"), func() 
 		cache := ns.NewCluster("cache", "{shards: 2, replicas: 2, tls: {secretName: cert}}").AwaitReady()
 		history := cache.Watch()
 
-		changeCA(cache, ca, issued)
+		changeCA(ns, cache, ca, issued)
 		Expect(history.Restarts()).To(BeEmpty())
 
 		expectCleanRollOfShards(cache.AwaitReady())

@@ -55,10 +55,12 @@ var _ = Describe("Three shards of two", Label("shards"), Ordered, func() {
 		ns       *harness.Namespace
 		operator *harness.Operator
 		cache    *harness.Cluster
+		founders []string
 	)
 	BeforeAll(func() {
 		ns, operator = withOwnOperator("shards")
 		cache = ns.NewCluster("cache", "{shards: 3, replicas: 2}").AwaitReady()
+		founders = cache.Primaries()
 	})
 
 	It("keep a shard's members on different nodes", func() {
@@ -70,6 +72,7 @@ var _ = Describe("Three shards of two", Label("shards"), Ordered, func() {
 	It("roll under a stock cluster client, and lose and fail no write", func() { expectCleanRollOfShards(cache) })
 
 	It("roll back an edit that leaves a pod Pending, with their roles swapped, and serve every slot throughout", func() {
+		Expect(cache.Primaries()).NotTo(Equal(founders), "the roll before this has swapped them")
 		history, writer := cache.Watch(), cache.StartWriter()
 
 		cache.Edit("resources: {requests: {memory: 100Ti}}")
