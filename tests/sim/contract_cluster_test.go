@@ -188,6 +188,21 @@ var clusterContract = []struct {
 		s.must(engine.Concede{Member: a0, Owner: s.names[b0], Slots: firstSlots})
 		s.arrived(a0, b0)
 	}},
+	{"a primary that is back empty gives slots away while it is parked", Ephemeral, func(s *cluster) {
+		s.form(a0, b0)
+		s.kill(a0)
+		s.start(a0, false)
+		s.must(engine.Move{From: a0, To: b0, Slots: firstSlots})
+		s.comesTo(a0, "Fenced", true, "Gossip.Transits", BeEmpty())
+		s.comesTo(b0, "Gossip.Serving", true)
+		s.Expect(s.set(b0, 0)).To(Equal(b0))
+	}},
+	{"a primary can be conceded slots that it credits to another", Journal, func(s *cluster) {
+		s.form(a0, b0)
+		s.kill(a0)
+		s.must(engine.Concede{Member: b0, Owner: s.names[b0], Slots: firstSlots})
+		s.learns(b0, b0, "Slots", Satisfy(func(slots engine.Slots) bool { return len(firstSlots.Minus(slots)) == 0 }))
+	}},
 	{"slots are streamed where the servers can, with no transit", Journal, func(s *cluster) {
 		s.form(a0, b0)
 		s.must(engine.Move{From: a0, To: b0, Slots: firstSlots, Streamed: s.observe(a0).Gossip.Streams})
