@@ -6,8 +6,9 @@ RUNS ?= 5
 BENCH ?=
 DURATION ?= 30m
 SEED ?= 0
+SIZE ?= 1000
 
-.PHONY: test-deps demo e2e bench soak-pods
+.PHONY: test-deps demo e2e bench bench-fleet soak-pods
 
 test-deps: ## Install the servers and Kubernetes programs that the tests run
 	@tests/lab/lab deps
@@ -23,6 +24,11 @@ e2e: test-deps build ## Run the end-to-end tests, or those that match LABEL=<Gin
 
 bench: test-deps build bin/bench ## Time rolls, creation and failovers, RUNS times each; BENCH=-cassandra times a ring
 	$(LAB_WITH) bin/bench -runs $(RUNS) $(BENCH)
+
+# It starts a control plane of its own, and needs no lab.
+bench-fleet: test-deps build ## Measure what SIZE clusters cost the operator
+	go build -o bin/bench-fleet ./tests/bench/fleet
+	$(WITH_SERVERS) bin/bench-fleet -size $(SIZE)
 
 soak-pods: test-deps build bin/soak ## Disturb real pods under a writer for DURATION; SEED repeats a run
 	$(LAB_WITH) bin/soak -duration $(DURATION) -seed $(SEED)

@@ -84,6 +84,8 @@ func newManager(config *rest.Config, namespace string) (ctrl.Manager, error) {
 		Cache:   controllers.CacheOptions(strings.Fields(strings.ReplaceAll(os.Getenv("WATCH_NAMESPACE"), ",", " "))),
 		Metrics: metricsserver.Options{BindAddress: metricsAddress(namespace)},
 
+		PprofBindAddress: os.Getenv("PPROF_ADDRESS"),
+
 		// Every release must keep this Lease, or two versions would reconcile at once during an upgrade.
 		LeaderElection: namespace != "", LeaderElectionID: "holdfast", LeaderElectionNamespace: namespace,
 		LeaderElectionReleaseOnCancel: true,
