@@ -1,8 +1,9 @@
 package engine
 
 import (
+	"bytes"
 	"io/fs"
-	"strings"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -40,17 +41,18 @@ func AnnotationFile(file, annotation string) corev1.DownwardAPIVolumeFile {
 // Script joins a first line and files of the folder scripts into one command. It leaves out
 // comments and layout, so that a better comment is not a change to anyone's pods.
 func Script(files fs.FS, first string, parts ...string) *corev1.ExecAction {
-	lines := []string{first}
+	script := []byte(first)
 	for _, part := range parts {
 		text, err := fs.ReadFile(files, "scripts/"+part+".sh")
 		if err != nil {
 			panic(err)
 		}
-		for line := range strings.Lines(string(text)) {
-			if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
-				lines = append(lines, line)
+		script = slices.Grow(script, len(text))
+		for line := range bytes.Lines(text) {
+			if line = bytes.TrimSpace(line); len(line) > 0 && line[0] != '#' {
+				script = append(append(script, '\n'), line...)
 			}
 		}
 	}
-	return &corev1.ExecAction{Command: []string{"sh", "-c", strings.Join(lines, "\n")}}
+	return &corev1.ExecAction{Command: []string{"sh", "-c", string(script)}}
 }

@@ -61,7 +61,7 @@ func (p patch[T]) empty() bool { return len(p.data) == 0 }
 // apply returns a patched copy.
 func (p patch[T]) apply(original T) (patched T, err error) {
 	data, err := json.Marshal(original)
-	if err == nil && !p.empty() {
+	if err == nil {
 		data, err = strategicpatch.StrategicMergePatch(data, p.data, original)
 	}
 	if err == nil {

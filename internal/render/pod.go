@@ -83,20 +83,21 @@ func (e Environment) addPodBasics(name string, content *engine.Content) {
 
 // patchPod applies POD_DEFAULTS and then the cluster's own template, and refuses what would break the operator's part.
 func patchPod(ours corev1.PodTemplateSpec, defaults, template patch[corev1.PodTemplateSpec]) (corev1.PodTemplateSpec, error) {
-	pod, err := defaults.apply(ours)
-	if err != nil {
-		return pod, err
-	}
-	// The default resources are already in ours, under those of the spec.
-	database(&pod).Resources = database(&ours).Resources
-	if err := guardPod(&ours, &pod, defaults.path); err != nil {
-		return pod, err
-	}
-	if pod, err = template.apply(pod); err != nil {
-		return pod, err
-	}
-	if err := guardPod(&ours, &pod, template.path); err != nil {
-		return pod, err
+	pod := *ours.DeepCopy()
+	for i, p := range []patch[corev1.PodTemplateSpec]{defaults, template} {
+		if p.empty() {
+			continue
+		}
+		var err error
+		if pod, err = p.apply(pod); err != nil {
+			return pod, err
+		}
+		if i == 0 { // the default resources are already in ours, under those of the spec
+			database(&pod).Resources = database(&ours).Resources
+		}
+		if err := guardPod(&ours, &pod, p.path); err != nil {
+			return pod, err
+		}
 	}
 	putDatabaseFirst(&pod)
 	return pod, nil

@@ -3,6 +3,7 @@ package revision
 import (
 	"cmp"
 	"fmt"
+	"reflect"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -59,7 +60,7 @@ func Decide(in Input) Decision {
 	if head != nil && (head.Foreign || (head.Cluster == in.Cluster && head.Generation > in.Generation)) {
 		return Decision{} // either the log is from a newer operator, or this copy of the resource is stale
 	}
-	today, err := in.Render(in.Spec)
+	today, err := in.renderOnce()
 	if head == nil {
 		if err != nil {
 			return Decision{Invalid: err}
@@ -75,6 +76,19 @@ func Decide(in Input) Decision {
 		decision.Ignored, decision.Unasked = in.ignored(head, decision.Held), in.unasked(today)
 	}
 	return decision
+}
+
+// renderOnce renders the spec, and has Render give that again for the same spec, which the log's mostly is.
+func (in *Input) renderOnce() (render.Rendering, error) {
+	renderAnew := in.Render
+	today, err := renderAnew(in.Spec)
+	in.Render = func(spec v1alpha1.StatefulClusterSpec) (render.Rendering, error) {
+		if reflect.DeepEqual(spec, in.Spec) {
+			return today, err
+		}
+		return renderAnew(spec)
+	}
+	return today, err
 }
 
 // first starts a log. A request that is there from the start asks for nothing.

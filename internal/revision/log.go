@@ -1,11 +1,10 @@
 package revision
 
 import (
-	"bytes"
-	"encoding/json"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/json"
 
 	"holdfast.dev/holdfast/api/v1alpha1"
 	"holdfast.dev/holdfast/internal/engine"
@@ -143,9 +142,8 @@ func (e *Entry) Encode() []byte { return mustMarshal(e) }
 // so that a downgraded operator can still reach the servers and fail over.
 func Decode(sequence int64, data []byte) *Entry {
 	entry := &Entry{}
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.DisallowUnknownFields()
-	entry.Foreign = decoder.Decode(entry) != nil || entry.Format != Format
+	unknown, err := json.UnmarshalStrict(data, entry, json.DisallowUnknownFields)
+	entry.Foreign = err != nil || len(unknown) > 0 || entry.Format != Format
 	entry.Sequence = sequence
 	return entry
 }

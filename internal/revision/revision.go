@@ -14,6 +14,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -44,6 +45,21 @@ func New(content engine.Content, restarts int64, spec v1alpha1.StatefulClusterSp
 // Image is that of the database.
 func (r *Revision) Image() string { return database(&r.Content.Pod).Image }
 
+// Commands returns those of the database's container, its probes and its hook.
+func (r *Revision) Commands() [][]string {
+	db := database(&r.Content.Pod)
+	commands := [][]string{db.Command}
+	for _, probe := range []*corev1.Probe{db.StartupProbe, db.ReadinessProbe, db.LivenessProbe} {
+		if probe != nil && probe.Exec != nil {
+			commands = append(commands, probe.Exec.Command)
+		}
+	}
+	if hooks := db.Lifecycle; hooks != nil && hooks.PreStop != nil && hooks.PreStop.Exec != nil {
+		commands = append(commands, hooks.PreStop.Exec.Command)
+	}
+	return commands
+}
+
 // database returns the pod's database container, or an empty one that is not in the pod.
 func database(pod *corev1.PodTemplateSpec) *corev1.Container {
 	for i := range pod.Spec.Containers {
@@ -73,11 +89,16 @@ func digest(restarts int64, content tree) string {
 	return hex.EncodeToString(sum[:5])
 }
 
+// zippers are used again, as each takes most of a megabyte.
+var zippers = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
+
 // Pack returns the revision as one line of text. Each pod carries it, so that pods which have lost
 // their log, as in a restore, can be adopted exactly as they are.
 func (r *Revision) Pack() string {
 	var packed bytes.Buffer
-	zipper := gzip.NewWriter(&packed)
+	zipper := zippers.Get().(*gzip.Writer) //nolint:forcetypeassert // the pool holds nothing else
+	defer zippers.Put(zipper)
+	zipper.Reset(&packed)
 	_, _ = zipper.Write(mustMarshal(r)) // a bytes.Buffer takes every write
 	_ = zipper.Close()
 	return base64.StdEncoding.EncodeToString(packed.Bytes())

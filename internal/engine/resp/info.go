@@ -19,7 +19,7 @@ func ParseInfo(text string) Info { return split(text, "\r\n", ":") }
 func (i Info) Record(name string) Info { return split(i[name], ",", "=") }
 
 func split(text, between, within string) Info {
-	fields := Info{}
+	fields := make(Info, strings.Count(text, between)+1)
 	for field := range strings.SplitSeq(text, between) {
 		if name, value, found := strings.Cut(field, within); found {
 			fields[name] = value
