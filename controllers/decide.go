@@ -36,9 +36,9 @@ func (p *pass) decide() {
 			RolloutRestart: p.rolloutRestart(),
 		},
 	}
-	// The log's older entries matter too, and a cache may show them late.
-	key := decisionKey{generation: p.cluster.Generation, head: s.Log.Head(), requests: s.Freeze.Requests}
-	if key != p.memory.decided || key.head == nil || p.source == fromAPI {
+	// With no log, the freeze goes by the pods.
+	key := decisionKey{generation: p.cluster.Generation, log: s.Log, requests: s.Freeze.Requests}
+	if !key.equal(p.memory.decided) || len(s.Log) == 0 {
 		p.memory.decided, p.memory.decision = key, revision.Decide(s.Freeze)
 	}
 	s.Decision = p.memory.decision

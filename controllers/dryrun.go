@@ -66,14 +66,14 @@ func (p *pass) changesTemplate(head *revision.Entry) bool {
 	return false
 }
 
-// lackingPod returns a group whose StatefulSet has had time to create a pod, and has not.
+// lackingPod returns a group whose StatefulSet has tried to create a pod, some time ago, and has none.
 func (p *pass) lackingPod() *plan.Group {
 	s, progress := &p.snapshot, p.plan.Status.Progress
 	if progress == nil || s.Now.Sub(progress.Time.Time) <= missingFor {
 		return nil
 	}
 	for i, g := range s.Groups {
-		if g.Set != nil && s.Log.Find(g.Set.Revision) != nil && (len(g.Members) < g.Set.Replicas ||
+		if g.Set != nil && g.Set.Observed && s.Log.Find(g.Set.Revision) != nil && (len(g.Members) < g.Set.Replicas ||
 			slices.ContainsFunc(g.Members[:g.Set.Replicas], func(m plan.Member) bool { return m.Pod == nil })) {
 			return &s.Groups[i]
 		}

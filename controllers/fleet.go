@@ -121,7 +121,8 @@ func (p *pass) makePlan() {
 		p.snapshot.Fleet = fleet
 		p.plan = plan.Next(&p.snapshot)
 		had, has := fleet.Own, p.plan.Stake
-		if p.yields = had.Restarting && !has.Restarting || had.Trial != "" && had.Trial != has.Trial; p.yields && p.source == fromCache {
+		if yields := had.Restarting && !has.Restarting || had.Trial != "" && had.Trial != has.Trial; yields && p.source == fromCache {
+			p.unsure = true
 			return had
 		}
 		return has

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"unique"
 
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,31 +19,60 @@ import (
 	"holdfast.dev/holdfast/internal/revision"
 )
 
+// decoded is an entry of the log, which the cache holds in place of its JSON. It is never changed.
+type decoded struct {
+	metav1.TypeMeta
+	entry *revision.Entry
+	// scripts are most of an entry, and much the same in all. While these last, there is one copy of each.
+	scripts []unique.Handle[string]
+}
+
+// DeepCopyObject implements runtime.Object.
+func (d *decoded) DeepCopyObject() runtime.Object { return d }
+
+func decode(object *appsv1.ControllerRevision) *decoded {
+	if d, cached := object.Data.Object.(*decoded); cached {
+		return d
+	}
+	d := &decoded{entry: revision.Decode(object.Revision, object.Data.Raw)}
+	for _, command := range d.entry.Revision.Commands() {
+		for i := range command {
+			script := unique.Make(command[i])
+			d.scripts, command[i] = append(d.scripts, script), script.Value()
+		}
+	}
+	return d
+}
+
 func (p *pass) readLog(ctx context.Context) error {
 	var list appsv1.ControllerRevisionList
 	if err := p.list(ctx, &list, v1alpha1.LogLabel); err != nil {
 		return err
 	}
-	p.entries = make(map[int64]*appsv1.ControllerRevision, len(list.Items))
-	decoded := make(map[types.UID]*revision.Entry, len(list.Items))
-	for i := range list.Items {
-		object := &list.Items[i]
+	p.takeLog(list.Items...)
+	return nil
+}
+
+func (p *pass) takeLog(objects ...appsv1.ControllerRevision) {
+	p.entries = make(map[int64]*appsv1.ControllerRevision, len(objects))
+	entries := make(map[types.UID]*decoded, len(objects))
+	for i := range objects {
+		object := &objects[i]
 		if !p.owns(object) && len(object.OwnerReferences) > 0 {
 			// Its log is being deleted in no order, so what is left may end on an old entry.
 			p.doomed = append(p.doomed, object)
 			continue
 		}
-		entry := p.memory.entries[object.UID]
-		if entry == nil {
-			entry = revision.Decode(object.Revision, object.Data.Raw)
+		d := p.memory.entries[object.UID]
+		if d == nil || p.source == fromCache {
+			d = decode(object)
 		}
-		p.entries[entry.Sequence], decoded[object.UID] = object, entry
-		p.snapshot.Log = append(p.snapshot.Log, entry)
+		p.entries[d.entry.Sequence], entries[object.UID] = object, d
+		p.snapshot.Log = append(p.snapshot.Log, d.entry)
 		p.snapshot.Ownerless = p.snapshot.Ownerless || !p.owns(object)
 	}
-	p.memory.entries = decoded
+	p.memory.entries = entries
 	slices.SortFunc(p.snapshot.Log, func(a, b *revision.Entry) int { return cmp.Compare(a.Sequence, b.Sequence) })
-	return nil
 }
 
 // appendEntry fails with AlreadyExists if the log has moved on since it was read.
@@ -64,7 +94,11 @@ func (p *pass) appendEntry(ctx context.Context, entry *revision.Entry) error {
 	// It lacks the group label, so no StatefulSet can take it for one of its own revisions.
 	metav1.SetMetaDataLabel(&object.ObjectMeta, v1alpha1.LogLabel, "true")
 	metav1.SetMetaDataLabel(&object.ObjectMeta, v1alpha1.RevisionLabel, string(entry.Revision.ID))
-	return p.Client.Create(ctx, object)
+	if err := p.Client.Create(ctx, object); err != nil {
+		return err
+	}
+	p.appended = object
+	return nil
 }
 
 // normalized writes JSON as the API server does when it applies a patch. Data must not change by a byte,

@@ -1,6 +1,7 @@
 package controllers
 
 import (
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -17,12 +18,14 @@ type memory struct {
 	cluster types.UID
 
 	// entries are the log's, decoded, by the UID of their objects.
-	entries map[types.UID]*revision.Entry
+	entries map[types.UID]*decoded
 	// decision is what revision.Decide made of decided.
 	decision revision.Decision
 	decided  decisionKey
 	// unknownFields is what the last read past the cache found in the spec.
 	unknownFields string
+	// overwritten is the version of the cluster that the last status replaced. The cache may still show it.
+	overwritten string
 
 	secrets  map[string]secret
 	keyrings map[engine.Secrets]keyring
@@ -38,8 +41,12 @@ type memory struct {
 
 type decisionKey struct {
 	generation int64
-	head       *revision.Entry
+	log        revision.Log
 	requests   revision.Requests
+}
+
+func (k decisionKey) equal(other decisionKey) bool {
+	return k.generation == other.generation && k.requests == other.requests && slices.Equal(k.log, other.log)
 }
 
 // memoryOf needs no lock on what it returns, as no two passes over one cluster overlap.

@@ -33,6 +33,8 @@ type objects struct {
 	seats   map[engine.ID]*seat
 	// entries are those of the log, by sequence number.
 	entries map[int64]*appsv1.ControllerRevision
+	// appended is the one that this pass has added, if any.
+	appended *appsv1.ControllerRevision
 	// doomed are entries of a deleted cluster of the same name, which the garbage collector is removing.
 	doomed       []*appsv1.ControllerRevision
 	surroundings []surrounding
@@ -52,16 +54,45 @@ func (r *Reconciler) observe(ctx context.Context, key client.ObjectKey, from sou
 			return nil, fmt.Errorf("observe: %w", err)
 		}
 	}
+	if from == fromCache && p.unrecorded() {
+		p.unsure = true
+		return p, nil
+	}
+	p.conclude(ctx)
+	return p, nil
+}
+
+// unrecorded reports whether a first entry of the log may be due. That goes by what pods carry, which the cache drops.
+func (p *pass) unrecorded() bool {
+	return len(p.snapshot.Log) == 0 && (len(p.snapshot.Groups) > 0 || p.cluster.Status.ObservedGeneration != p.cluster.Generation)
+}
+
+// founded reports whether the pass has begun the log of a cluster that has no StatefulSet, pod or claim.
+func (p *pass) founded() bool {
+	return p.appended != nil && len(p.snapshot.Log) == 0 && len(p.snapshot.Groups) == 0
+}
+
+// furnish plans the objects of a cluster just founded. There is nothing to disrupt, so it does not look for those again.
+func (p *pass) furnish(ctx context.Context) error {
+	p.takeLog(*p.appended)
+	if err := p.readSurroundings(ctx); err != nil {
+		return fmt.Errorf("observe: %w", err)
+	}
+	p.conclude(ctx)
+	return nil
+}
+
+// conclude asks the freeze and the servers about the objects that have been read, and plans.
+func (p *pass) conclude(ctx context.Context) {
 	p.decide()
 	p.askWithSecrets(ctx)
 
 	s := &p.snapshot
-	s.Operator = plan.Operator{Operator: r.identity(), Since: r.since()}
+	s.Operator = plan.Operator{Operator: p.identity(), Since: p.since()}
 	s.Now, s.Setback, s.Rebuffs, s.HandoverFailed = time.Now(), p.memory.setback, p.memory.rebuffs, p.memory.handoverFailed
 	if p.makePlan(); p.askAdmission(ctx) {
 		p.makePlan()
 	}
-	return p, nil
 }
 
 func (p *pass) readCluster(ctx context.Context, key client.ObjectKey) error {

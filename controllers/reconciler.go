@@ -53,7 +53,7 @@ type Reconciler struct {
 // Reconcile is one pass: observe, plan, act, report. At rest it writes nothing.
 func (r *Reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
 	pass, err := r.observe(ctx, request.NamespacedName, fromCache)
-	if err == nil && (len(pass.plan.Actions) > 0 || pass.yields) {
+	if err == nil && (len(pass.plan.Actions) > 0 || pass.unsure) {
 		// The cache is good for seeing that there is nothing to do, and for nothing else.
 		pass, err = r.observe(ctx, request.NamespacedName, fromAPI)
 	}
@@ -64,6 +64,12 @@ func (r *Reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	}
 
 	outcome := pass.act(ctx)
+	if pass.founded() {
+		if err := pass.furnish(ctx); err != nil {
+			return ctrl.Result{}, err
+		}
+		outcome = pass.act(ctx)
+	}
 	if outcome == moved {
 		return ctrl.Result{RequeueAfter: afterAction}, nil // the next pass has more to report than this one
 	}
@@ -98,6 +104,6 @@ type pass struct {
 	endpoints engine.Endpoints
 	snapshot  plan.Snapshot
 	plan      plan.Plan
-	// yields is true where the plan would give up some of the cluster's stake in the fleet.
-	yields bool
+	// unsure is true where the cache is not enough to go by, though there may be nothing to do.
+	unsure bool
 }

@@ -28,10 +28,14 @@ func (p *pass) report(ctx context.Context) error {
 }
 
 func (p *pass) reportCluster(ctx context.Context) error {
-	if equality.Semantic.DeepEqual(&p.plan.Status, &p.cluster.Status) {
+	if p.cluster.ResourceVersion == p.memory.overwritten || equality.Semantic.DeepEqual(&p.plan.Status, &p.cluster.Status) {
 		return nil
 	}
-	stored, err := patchStatus(ctx, p.Client, p.cluster.DeepCopy(), &p.plan.Status)
+	patched := p.cluster.DeepCopy()
+	stored, err := patchStatus(ctx, p.Client, patched, &p.plan.Status)
+	if stored && patched.ResourceVersion != p.cluster.ResourceVersion {
+		p.memory.overwritten = p.cluster.ResourceVersion
+	}
 	if stored {
 		for _, event := range p.plan.Events {
 			p.tell(event)

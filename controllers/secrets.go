@@ -43,6 +43,14 @@ type secret struct {
 	read time.Time
 }
 
+func secretOf(object *corev1.Secret) secret {
+	found := secret{data: engine.Mounted{}, version: object.ResourceVersion, read: time.Now()}
+	for key, value := range object.Data {
+		found.data[key] = string(value)
+	}
+	return found
+}
+
 func (s secret) password() engine.Password {
 	return engine.Password(strings.TrimSuffix(s.data[v1alpha1.PasswordKey], "\n"))
 }
@@ -113,10 +121,7 @@ func (p *pass) secretsInUse() (inUse map[engine.Secrets]bool, generated map[stri
 func (p *pass) readSecret(ctx context.Context, name string, generated bool) (secret, *plan.Problem) {
 	object := &corev1.Secret{}
 	err := p.APIReader.Get(ctx, client.ObjectKey{Namespace: p.cluster.Namespace, Name: name}, object)
-	found := secret{data: engine.Mounted{}, version: object.ResourceVersion, read: time.Now()}
-	for key, value := range object.Data {
-		found.data[key] = string(value)
-	}
+	found := secretOf(object)
 	switch {
 	case apierrors.IsNotFound(err):
 		return found, &plan.Problem{Message: fmt.Sprintf("the Secret %s does not exist", name), Lasting: true, Absent: true}
@@ -210,5 +215,10 @@ func (p *pass) hidePasswords() {
 func (p *pass) generateSecret(ctx context.Context, name string) error {
 	object := &corev1.Secret{ObjectMeta: p.metaFor(name), Data: map[string][]byte{v1alpha1.PasswordKey: []byte(rand.Text())}}
 	object.OwnerReferences = nil
-	return p.Client.Create(ctx, object)
+	if err := p.Client.Create(ctx, object); err != nil {
+		return err
+	}
+	p.memory.secrets[name] = secretOf(object)
+	clear(p.memory.keyrings)
+	return nil
 }

@@ -11,6 +11,7 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/selection"
 	policyclient "k8s.io/client-go/kubernetes/typed/policy/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -20,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 
 	"holdfast.dev/holdfast/api/v1alpha1"
+	"holdfast.dev/holdfast/internal/engine"
 )
 
 // workers is high because a pass mostly waits, and waits a whole second for a server that is cut off.
@@ -63,16 +65,25 @@ func CacheOptions(namespaces []string) cache.Options {
 	return options
 }
 
-// slim drops the bulk that no snapshot reads.
+// slim drops the bulk that no snapshot from the cache reads.
 func slim(item any) (any, error) {
 	switch object := item.(type) {
 	case *corev1.Pod:
 		db := databaseOf(object)
 		object.Spec = corev1.PodSpec{NodeName: object.Spec.NodeName, Containers: []corev1.Container{{Name: db.Name, Resources: db.Resources}}}
+		dropRevision(object.Annotations)
 	case *appsv1.StatefulSet:
 		object.Spec.Template.Spec = corev1.PodSpec{}
+		dropRevision(object.Spec.Template.Annotations)
+	case *appsv1.ControllerRevision:
+		object.Data = runtime.RawExtension{Object: decode(object)}
 	}
 	return cache.TransformStripManagedFields()(item)
+}
+
+func dropRevision(annotations map[string]string) {
+	delete(annotations, packedAnnotation)
+	delete(annotations, engine.ConfigAnnotation)
 }
 
 // SetupWithManager has the manager run the reconciler.

@@ -133,10 +133,12 @@ func (p *pass) isPublished(s *surrounding) bool {
 		return true
 	}
 	want := p.wanted(s)
-	if service, is := s.live.(*corev1.Service); is && !maps.Equal(service.Spec.Selector, want.(*corev1.Service).Spec.Selector) { //nolint:forcetypeassert // they are of one kind
-		return false
+	if service, is := s.live.(*corev1.Service); is {
+		if selector, _, _ := unstructured.NestedStringMap(want.Object, "spec", "selector"); !maps.Equal(service.Spec.Selector, selector) {
+			return false
+		}
 	}
-	if !p.owns(s.live) || !revision.Covers(withoutStatus(s.live), withoutStatus(want)) {
+	if !p.owns(s.live) || !revision.Covers(withoutStatus(s.live).Object, want.Object) {
 		return false
 	}
 	p.memory.published[describe(s.live)] = state
@@ -144,12 +146,13 @@ func (p *pass) isPublished(s *surrounding) bool {
 }
 
 // wanted returns the object to apply, but for its owner.
-func (p *pass) wanted(s *surrounding) client.Object {
-	want := s.want()
-	want.SetOwnerReferences(nil)
-	want.SetAnnotations(labels.Merge(want.GetAnnotations(), labels.Set{digestAnnotation: revision.Digest(withoutStatus(want))}))
-	if service, is := want.(*corev1.Service); is && s.routed {
-		service.Spec.Selector = labels.Merge(service.Spec.Selector, labels.Set{routeLabel: string(p.snapshot.Routed)})
+func (p *pass) wanted(s *surrounding) *unstructured.Unstructured {
+	object := s.want()
+	object.SetOwnerReferences(nil)
+	want := withoutStatus(object)
+	want.SetAnnotations(labels.Merge(object.GetAnnotations(), labels.Set{digestAnnotation: revision.Digest(want.Object)}))
+	if s.routed {
+		_ = unstructured.SetNestedField(want.Object, string(p.snapshot.Routed), "spec", "selector", routeLabel) // those are maps
 	}
 	return want
 }
@@ -205,7 +208,7 @@ func (p *pass) apply(ctx context.Context, s *surrounding) error {
 	if err != nil {
 		return err
 	}
-	object := withoutStatus(p.wanted(s))
+	object := p.wanted(s)
 	object.SetGroupVersionKind(kind)
 	object.SetOwnerReferences(p.withOwner(nil, true))
 	object.SetResourceVersion(s.live.GetResourceVersion())

@@ -123,8 +123,9 @@ func clip(text string, limit int) string {
 }
 
 // Covers reports whether live has every value that want sets, whatever else a server or a webhook has added.
-func Covers[T any](live, want T) bool {
-	return !slices.ContainsFunc(leafChanges(live, want), func(c change) bool {
+// It takes the nulls out of both.
+func Covers(live, want map[string]any) bool {
+	return !slices.ContainsFunc(differ{leaves: true}.walk(nil, withoutNulls(live), withoutNulls(want)), func(c change) bool {
 		return c.to != nil && c.path[len(c.path)-1] != orderSegment
 	})
 }

@@ -111,6 +111,21 @@ func TestAClusterThatIsStalledOnABadEditRestsAndStillFailsOver(t *testing.T) {
 	c.Expect(c.restarts()).To(BeEmpty())
 }
 
+func TestPodsThatLoseTheirLogAreAdoptedThoughTheSpecIsBad(t *testing.T) {
+	c := setUp(t).running("replicas: 1")
+	c.edit("config: {dir: /tmp}")
+	c.awaitStalled("InvalidSpec")
+	c.operator.stop()
+	for _, entry := range c.logObjects() {
+		c.delete(&entry)
+	}
+
+	c.operator = c.start(v1)
+
+	c.Eventually(c.causes).Should(ContainElement(revision.Adopted))
+	c.Expect(c.restarts()).To(BeEmpty())
+}
+
 func TestValuesAsPeopleTypeThemMeanWhatTheyMeant(t *testing.T) {
 	ns := setUp(t)
 	c := ns.newCluster("cache", `replicas: 1, auth: {secretName: mine}, resources: {limits: {cpu: 0.5}}, storage: {size: 1073741824},
