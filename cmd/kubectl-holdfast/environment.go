@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -21,6 +22,7 @@ type environments struct {
 	podDefaults     []byte
 	// seen are the POD_DEFAULTS of the operators' pods that have been read so far.
 	seen [][]byte
+	lock sync.Mutex
 }
 
 func (e *environments) readPodDefaults() error {
@@ -47,6 +49,8 @@ func (e *environments) environmentOf(ctx context.Context, k *kube, cluster *v1al
 		return render.Environment{}, &cannotTell{fmt.Sprintf("the operator is version %s, and this plugin is %s", operator.Version, version),
 			"Use kubectl-holdfast " + operator.Version + "."}
 	}
+	e.lock.Lock()
+	defer e.lock.Unlock()
 	if environment, found := e.matching(operator.Defaults); found {
 		return environment, nil
 	}

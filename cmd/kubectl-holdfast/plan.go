@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/cli-runtime/pkg/resource"
@@ -20,6 +21,9 @@ import (
 	"holdfast.dev/holdfast/internal/plan"
 	"holdfast.dev/holdfast/internal/render"
 )
+
+// plansAtOnce hides the wait for each list, which the API server may hold for a tenth of a second.
+const plansAtOnce = 32
 
 // effect sums up a plan.
 type effect string
@@ -124,6 +128,7 @@ func (pl *planner) run(ctx context.Context, p *plugin) (items []planItem, err er
 	if err != nil {
 		return nil, err
 	}
+	var forecasts []func(*planItem) error
 	for _, k := range kubes {
 		for _, manifest := range manifests {
 			item := planItem{ref: ref{k.context, cmp.Or(manifest.GetNamespace(), k.namespace), manifest.GetName()}}
@@ -135,15 +140,26 @@ func (pl *planner) run(ctx context.Context, p *plugin) (items []planItem, err er
 			}
 			manifest = manifest.DeepCopy()
 			manifest.SetNamespace(item.Namespace)
-			if item.Effect, item.Forecast, err = pl.forecast(ctx, k, manifest); errors.As(err, &item.Unknown) {
-				item.Effect = unknown
-			} else if err != nil {
-				return nil, fmt.Errorf("%s: %w", item, explainDryRun(err))
-			}
-			items = append(items, item)
+			items, forecasts = append(items, item), append(forecasts, func(item *planItem) error { return pl.fillIn(ctx, item, k, manifest) })
 		}
 	}
-	return items, nil
+	var group errgroup.Group
+	group.SetLimit(plansAtOnce)
+	errs := make([]error, len(items)) // so that the error is always that of the first manifest
+	for i, forecast := range forecasts {
+		group.Go(func() error { errs[i] = forecast(&items[i]); return nil })
+	}
+	_ = group.Wait()
+	return items, cmp.Or(errs...)
+}
+
+func (pl *planner) fillIn(ctx context.Context, item *planItem, k *kube, manifest *unstructured.Unstructured) (err error) {
+	if item.Effect, item.Forecast, err = pl.forecast(ctx, k, manifest); errors.As(err, &item.Unknown) {
+		item.Effect = unknown
+	} else if err != nil {
+		return fmt.Errorf("%s: %w", item, explainDryRun(err))
+	}
+	return nil
 }
 
 func explainDryRun(err error) error {
