@@ -24,7 +24,7 @@ func (p *pass) decide() {
 		return
 	}
 	s.Cluster, s.UnknownFields, s.Topology, s.Tuning = p.cluster, p.memory.unknownFields, p.engine.Topology, p.engine.Renderer
-	s.Maintenance = p.engine.Maintenance
+	s.Maintenance, s.AskedTopology = p.engine.Maintenance, p.Engines[spec.Engine].Topology
 	_, s.Imports = p.Engines[spec.Engine].Driver.(engine.Importer)
 	operator := p.identity()
 	s.Freeze = revision.Input{

@@ -129,12 +129,16 @@ func (p *planner) checkLayout(spec *v1alpha1.StatefulClusterSpec) error {
 }
 
 func (p *planner) checkRacks(spec *v1alpha1.StatefulClusterSpec) error {
+	racked := p.racked
+	if p.head != nil && spec.Engine != p.head.Spec.Engine {
+		racked, _ = p.AskedTopology.(engine.Racked)
+	}
 	switch {
-	case p.racked == nil && len(spec.Racks) > 0:
+	case racked == nil && len(spec.Racks) > 0:
 		return field.Forbidden(racksPath, fmt.Sprintf("%s runs without racks", spec.Engine))
-	case p.racked == nil && spec.Rollout.Step == v1alpha1.StepRack:
+	case racked == nil && spec.Rollout.Step == v1alpha1.StepRack:
 		return field.Forbidden(rolloutPath.Child("step"), fmt.Sprintf("%s runs without racks", spec.Engine))
-	case p.racked == nil:
+	case racked == nil:
 		return nil
 	case p.head != nil && (len(spec.Racks) > 0) != (len(p.head.Spec.Racks) > 0):
 		return field.Forbidden(racksPath, "a cluster has racks from its creation or never, since a member cannot change its rack"+anotherCluster)
@@ -149,9 +153,9 @@ func (p *planner) checkRacks(spec *v1alpha1.StatefulClusterSpec) error {
 		}
 	}
 	if p.written() && spec.Engine == p.head.Spec.Engine {
-		return p.racked.Admit(spec, &p.head.Spec)
+		return racked.Admit(spec, &p.head.Spec)
 	}
-	return p.racked.Admit(spec, nil)
+	return racked.Admit(spec, nil)
 }
 
 func storageOf(spec *v1alpha1.StatefulClusterSpec) (Storage, error) {

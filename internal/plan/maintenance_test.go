@@ -47,9 +47,9 @@ func (f *fixture) job(ordinal int, state engine.JobState, message string) {
 	f.Members[ordinal].Server.Job = engine.JobStatus{ID: engine.JobID(f.Tasks[0].UID), State: state, Message: message}
 }
 
-// restartServer has a member come back and know of no job.
-func (f *fixture) restartServer(ordinal int) {
-	server := &f.Members[ordinal].Server
+// restartServer has the first member come back and know of no job.
+func (f *fixture) restartServer() {
+	server := &f.Members[0].Server
 	server.Process, server.Job = server.Process+"+", engine.JobStatus{}
 }
 
@@ -124,21 +124,21 @@ func TestAJob(t *testing.T) {
 		"starts again on a member that has restarted": {func(f *fixture) {
 			f.job(0, engine.JobRunning, "")
 			f.after(overdue)
-			f.restartServer(0)
+			f.restartServer()
 			f.storeTasks()
 		}, start("db-0"), plan.Running, "db-0"},
 		"is not done twice by a member that restarts afterwards": {func(f *fixture) {
 			f.job(0, engine.JobSucceeded, "")
 			f.storeTasks()
-			f.restartServer(0)
+			f.restartServer()
 			f.storeTasks()
 		}, start("db-1"), plan.Running, "db-1"},
 		"is given up on a member that restarts each time": {func(f *fixture) {
 			for range 2 {
-				f.restartServer(0)
+				f.restartServer()
 				f.storeTasks()
 			}
-			f.restartServer(0)
+			f.restartServer()
 		}, nil, plan.JobFailed, "db-0, which restarted during each of 3 attempts"},
 		"fails its task": {func(f *fixture) { f.job(0, engine.JobFailed, "no space left") }, nil, plan.JobFailed, "Repair failed on db-0: no space left"},
 		"fails its task if it never starts": {func(f *fixture) {

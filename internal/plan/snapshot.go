@@ -22,6 +22,8 @@ type Snapshot struct {
 	Maintenance engine.Maintenance
 
 	Cluster *v1alpha1.StatefulCluster
+	// AskedTopology is that of the engine which the cluster's spec names. The log's may be another.
+	AskedTopology engine.Topology
 	// UnknownFields names what the spec holds that only a newer operator knows.
 	UnknownFields string
 	Log           revision.Log

@@ -120,6 +120,7 @@ func (p *planner) bind(t *task, records []revision.Task) *revision.Entry {
 			t.waiting = fmt.Sprintf("%s has no pod or volume yet", m.ID)
 			return nil
 		}
+	default: // maintenance keeps its progress in the task's status
 	}
 	return p.Freeze.Start(records)
 }
@@ -166,6 +167,7 @@ func (p *planner) success(t *task) string {
 		if p.head.Completed == p.head.Sequence && t.started.Failure == "" {
 			return fmt.Sprintf("every member runs revision %s", p.head.Revision.ID)
 		}
+	default: // maintenance ends with its last job
 	}
 	return ""
 }

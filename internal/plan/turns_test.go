@@ -129,3 +129,12 @@ func TestOnlyARingHasRacks(t *testing.T) {
 		NewWithT(t).Expect(f.condition(v1alpha1.ConditionStalled).Message).To(Equal(message))
 	}
 }
+
+func TestAnEditOfTheEngineIsCheckedAgainstTheNewOne(t *testing.T) {
+	f := atRest()
+	f.AskedTopology = ring.Topology{}
+	f.propose(func(spec *v1alpha1.StatefulClusterSpec) {
+		spec.Engine, spec.Storage = v1alpha1.Cassandra, v1alpha1.Storage{Ephemeral: true}
+	})
+	NewWithT(t).Expect(f.condition(v1alpha1.ConditionStalled).Message).To(ContainSubstring("a member of a ring needs a volume"))
+}

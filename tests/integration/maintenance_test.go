@@ -43,12 +43,12 @@ func (d jobStandIn) Do(ctx context.Context, at engine.Endpoints, op engine.Op) e
 	return nil
 }
 
-// awaitJob waits until an attempt of a task runs on a member, and returns what ends it.
-func (c *cluster) awaitJob(name, member string, attempt int) (end func(engine.JobState, string)) {
+// awaitJob waits until an attempt of the task "compact" runs on a member, and returns what ends it.
+func (c *cluster) awaitJob(member string, attempt int) (end func(engine.JobState, string)) {
 	c.t.Helper()
 	var task *v1alpha1.StatefulTask
 	c.Eventually(func() v1alpha1.StatefulTaskStatus {
-		task = c.taskNamed(name)
+		task = c.taskNamed("compact")
 		return task.Status
 	}).Should(And(
 		HaveField("Conditions", ContainElement(HaveField("Message", "Compact is running on "+member))),
@@ -63,10 +63,10 @@ func TestMaintenanceSurvivesAKillBeforeEachWriteAndARestartOfItsMember(t *testin
 
 	deaths := c.killBeforeEachWrite(func() {
 		c.task("compact", "action: Compact")
-		c.awaitJob("compact", "cache-0", 1)(engine.JobSucceeded, "")
-		c.awaitJob("compact", "cache-1", 1)
+		c.awaitJob("cache-0", 1)(engine.JobSucceeded, "")
+		c.awaitJob("cache-1", 1)
 		c.delete(c.pod("cache-1"))
-		c.awaitJob("compact", "cache-1", 2)(engine.JobSucceeded, "")
+		c.awaitJob("cache-1", 2)(engine.JobSucceeded, "")
 		c.awaitTask("compact", "Succeeded")
 	})
 
@@ -79,7 +79,7 @@ func TestMaintenanceSurvivesAKillBeforeEachWriteAndARestartOfItsMember(t *testin
 func TestMaintenanceAppliesNothingHeldAndARestartWaitsForItsJob(t *testing.T) {
 	c, held := setUp(t).holding("replicas: 1")
 	c.task("compact", "action: Compact")
-	end := c.awaitJob("compact", "cache-0", 1)
+	end := c.awaitJob("cache-0", 1)
 	c.Expect(c.awaitReady().status().Held).To(HaveField("Revision", held.Revision))
 
 	c.askForRestart()

@@ -74,7 +74,7 @@ type heard struct {
 }
 
 // next returns the pulses after one more look, which gives the gossip of each node that answered.
-func (before pulses) next(gossip map[engine.NodeID]map[engine.NodeID]rumour, now time.Time) pulses {
+func (p pulses) next(gossip map[engine.NodeID]map[engine.NodeID]rumour, now time.Time) pulses {
 	after := pulses{}
 	for _, rumours := range gossip {
 		for node, r := range rumours {
@@ -84,7 +84,7 @@ func (before pulses) next(gossip map[engine.NodeID]map[engine.NodeID]rumour, now
 		}
 	}
 	for node, top := range after {
-		last, known := before[node]
+		last, known := p[node]
 		switch _, answered := gossip[node]; {
 		case answered, known && top.compare(last.pulse) > 0:
 			after[node] = heard{top.pulse, now}

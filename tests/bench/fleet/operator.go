@@ -25,7 +25,7 @@ type operator struct {
 
 func (p *plane) startOperator(environment ...string) *operator {
 	o := &operator{plane: p, process: p.command("bin/manager"), metrics: freeAddress(), pprof: freeAddress()}
-	o.process.Env = append(environment, "KUBECONFIG="+p.file("measured"), "METRICS_ADDRESS="+o.metrics, "PPROF_ADDRESS="+o.pprof)
+	o.process.Env = append([]string{"KUBECONFIG=" + p.file("measured"), "METRICS_ADDRESS=" + o.metrics, "PPROF_ADDRESS=" + o.pprof}, environment...)
 	Expect(o.process.Start()).To(Succeed())
 	return o
 }

@@ -62,7 +62,7 @@ func (n *node) serveWrite(_ *http.Request, request struct {
 		}()
 	}
 	var failures []error
-	for asked := range len(owners) {
+	for asked := range owners {
 		if err := <-results; err != nil {
 			failures = append(failures, err)
 		}

@@ -170,7 +170,7 @@ func (n *node) peerAPI() http.Handler {
 		return none{}, n.volume.add(s)
 	}))
 	mux.Handle("POST /stream", serve(func(_ *http.Request, id int) ([]sample, error) {
-		return n.read(func(s sample, shard int) bool { return shard == id }, id)
+		return n.read(func(_ sample, shard int) bool { return shard == id }, id)
 	}))
 	mux.Handle("POST /query", serve(func(_ *http.Request, series string) ([]sample, error) {
 		return n.read(func(s sample, _ int) bool { return s.name() == series })
