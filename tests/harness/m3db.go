@@ -35,7 +35,7 @@ func (ns *Namespace) NewM3DB(name string, more ...string) *Cluster {
 	image := m3dbImage()
 	ns.Kubectl("apply", "--filename", InProject("tests/harness/testdata/etcd.yaml"))
 	spec := []string{"engine: M3DB", "image: " + image}
-	for _, line := range []string{"replicas: 1", ThreeRacks, "m3db: {etcdEndpoints: ['http://etcd:2379'], numberOfShards: 8}"} {
+	for _, line := range []string{"replicas: 1", ThreeRacks, "resources: {requests: {cpu: 50m}}", "m3db: {etcdEndpoints: ['http://etcd:2379'], numberOfShards: 8}"} {
 		key, _, _ := strings.Cut(line, " ")
 		if !slices.ContainsFunc(more, func(given string) bool { return strings.HasPrefix(given, key) }) {
 			spec = append(spec, line)

@@ -113,8 +113,8 @@ func refuseSecrets(secrets engine.Secrets) error {
 	if secrets.Generated {
 		secrets.Clients = ""
 	}
-	for _, source := range secrets.Sources() {
-		return field.Forbidden(source.Field, "M3DB has no passwords, and Holdfast sets up no TLS for it; limit who may connect with spec.networkPolicy")
+	if named := secrets.Sources(); len(named) > 0 {
+		return field.Forbidden(named[0].Field, "M3DB has no passwords, and Holdfast sets up no TLS for it; limit who may connect with spec.networkPolicy")
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ spec:
   - name: etcd
     image: quay.io/coreos/etcd:v3.6.17
     command: [etcd, --data-dir=/data/etcd, --unsafe-no-fsync, "--listen-client-urls=http://0.0.0.0:2379", "--advertise-client-urls=http://etcd:2379"]
+    resources: {requests: {cpu: 50m}}
     volumeMounts: [{name: data, mountPath: /data}]
     securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
   volumes: [{name: data, emptyDir: {}}]
