@@ -70,7 +70,38 @@ func TestEveryReasonIsExplained(t *testing.T) {
 	g.Expect(missing).To(BeEmpty(), "each needs a row in docs/troubleshooting.md")
 }
 
-var link = regexp.MustCompile(`\]\(([^):]+)\)`)
+var (
+	codeBlock   = regexp.MustCompile("(?s)```.*?```")
+	codeSpan    = regexp.MustCompile("`.*?`")
+	link        = regexp.MustCompile(`\]\(([^):]+)\)`)
+	heading     = regexp.MustCompile(`(?m)^#+ (.*)`)
+	punctuation = regexp.MustCompile(`[^\w -]`)
+)
+
+func TestEveryLinkLeadsSomewhere(t *testing.T) {
+	g := NewWithT(t)
+	pages, anchors := read(g, "*.md", "docs/*.md"), map[string]bool{}
+	for page, text := range pages {
+		pages[page] = codeBlock.ReplaceAllString(text, "")
+		for _, title := range captures(heading, pages[page]) {
+			anchors[page+"#"+strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(title), ""), " ", "-")] = true
+		}
+	}
+
+	var broken []string
+	for page, text := range pages {
+		for _, target := range captures(link, codeSpan.ReplaceAllString(text, "")) {
+			place := path.Join(path.Dir(page), target)
+			if strings.HasPrefix(target, "#") {
+				place = page + target
+			}
+			if _, err := fs.Stat(project, place); err != nil && !anchors[place] {
+				broken = append(broken, target+" in "+page)
+			}
+		}
+	}
+	g.Expect(broken).To(BeEmpty())
+}
 
 func TestTheIndexListsEveryPage(t *testing.T) {
 	g := NewWithT(t)
