@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes/scheme"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -44,6 +45,7 @@ func (s shell) in(pod client.ObjectKey) engine.Exec {
 		if err != nil {
 			return "", err
 		}
+		ctx = logr.NewContext(ctx, logr.Discard()) // the library logs each stream that is cut short
 		var stdout, stderr capped
 		if err := executor.StreamWithContext(ctx, remotecommand.StreamOptions{Stdout: &stdout, Stderr: &stderr}); ctx.Err() != nil {
 			return "", ctx.Err() // the streams may still be written to

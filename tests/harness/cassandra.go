@@ -104,9 +104,10 @@ func (c *Cluster) Nodetool(pod string, args ...string) string {
 	return c.ns.Kubectl(append([]string{"exec", pod, "-c", v1alpha1.DatabaseContainer, "--", "nodetool"}, args...)...)
 }
 
-// startWriter inserts rows into the table shop.orders at QUORUM, which it creates with three copies.
+// startWriter inserts rows into the table shop.orders at QUORUM, which it creates with up to three copies.
 func (c cassandra) startWriter() *Writer {
-	c.CQL(fmt.Sprintf("CREATE KEYSPACE IF NOT EXISTS shop WITH replication = {'class': 'NetworkTopologyStrategy', '%s': 3}", c.datacenter()),
+	c.CQL(fmt.Sprintf("CREATE KEYSPACE IF NOT EXISTS shop WITH replication = {'class': 'NetworkTopologyStrategy', '%s': %d}",
+		c.datacenter(), min(3, c.Get().Spec.Members())),
 		"CREATE TABLE IF NOT EXISTS shop.orders (writer text, n bigint, PRIMARY KEY ((writer, n)))")
 	session, writer := c.Admin(), rand.String(8)
 	return c.write(50*time.Millisecond,

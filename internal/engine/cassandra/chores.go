@@ -133,9 +133,8 @@ func (c chore) start(ctx context.Context, at engine.Endpoint, call ...string) er
 func (l *link) settleIn(ctx context.Context, at engine.Endpoint, datacenter string) error {
 	t, err := l.question(ctx, at, datacenter)
 	if err != nil && !errors.Is(err, errPortClosed) && clientPassword(at) != "" {
-		if err = admitOperator(ctx, at, datacenter); err != nil {
-			// An earlier try may have got as far as giving this member an empty copy of the roles.
-			return errors.Join(err, choreSettleIn.start(ctx, at, "seek_roles"))
+		if err := admitOperator(ctx, at, datacenter); err != nil {
+			return err
 		}
 		t, err = l.question(ctx, at, datacenter)
 	}
@@ -156,4 +155,15 @@ func (l *link) settleIn(ctx context.Context, at engine.Endpoint, datacenter stri
 		return choreSettleIn.start(ctx, at, "settle_in")
 	}
 	return choreSettleIn.start(ctx, at, "settle_in", "fetch")
+}
+
+// admitOperator uses the clients' password to make the operator's role, which a ring that this cluster has not founded lacks.
+func admitOperator(ctx context.Context, at engine.Endpoint, datacenter string) error {
+	session, err := logIn(at, clientRole, string(clientPassword(at)))
+	if err != nil {
+		// An earlier try may have got as far as giving this member an empty copy of the roles.
+		return errors.Join(err, choreSettleIn.start(ctx, at, "seek_roles"))
+	}
+	defer session.Close()
+	return putSuperuser(ctx, session, operatorRole(datacenter), at.Password)
 }

@@ -91,11 +91,15 @@ func (l *link) question(ctx context.Context, at engine.Endpoint, datacenter stri
 		}
 		l.notes = nil
 	}
-	if l.last, err = question(ctx, l.session, l.last); err != nil {
-		l.close()
+	if t, err = question(ctx, l.session, l.last); err != nil {
+		// Logging in again would only add to the load of a server that answers with errors.
+		if _, answered := errors.AsType[gocql.RequestError](err); !answered {
+			l.close()
+		}
 		return nil, err
 	}
-	return l.last, nil
+	l.last = t
+	return t, nil
 }
 
 func (l *link) close() {

@@ -2,7 +2,6 @@ package cassandra
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -46,34 +45,17 @@ func (l *link) hasPassword(ctx context.Context, password engine.Password) bool {
 	return true
 }
 
-// putSuperuser sends only a hash, since statements reach the server's logs and errors.
+// putSuperuser writes the role's row itself: CREATE ROLE fails halfway in a datacenter that has no copy of the roles yet.
 func putSuperuser(ctx context.Context, session *gocql.Session, role string, password engine.Password) error {
 	hash, err := bcrypt.GenerateFromPassword(significant(password), bcrypt.DefaultCost)
+	if err == nil {
+		err = session.Query("INSERT INTO system_auth.roles (role, salted_hash, can_login, is_superuser) VALUES (?, ?, true, true)",
+			role, string(hash)).ExecContext(ctx)
+	}
 	if err != nil {
-		return err
-	}
-	statement := "ALTER ROLE %s WITH HASHED PASSWORD = %s"
-	var found string
-	switch err := session.Query("SELECT role FROM system_auth.roles WHERE role = ?", role).ScanContext(ctx, &found); {
-	case errors.Is(err, gocql.ErrNotFound):
-		statement = "CREATE ROLE %s WITH HASHED PASSWORD = %s AND LOGIN = true AND SUPERUSER = true"
-	case err != nil:
-		return err
-	}
-	if err := session.Query(fmt.Sprintf(statement, literal(role), literal(string(hash)))).ExecContext(ctx); err != nil {
-		return fmt.Errorf("set the password of %s: %s", role, strings.ReplaceAll(err.Error(), string(hash), "***"))
+		return fmt.Errorf("set the password of %s: %w", role, err)
 	}
 	return nil
-}
-
-// admitOperator uses the clients' password to make the operator's role, which a ring that this cluster has not founded lacks.
-func admitOperator(ctx context.Context, at engine.Endpoint, datacenter string) error {
-	session, err := logIn(at, clientRole, string(clientPassword(at)))
-	if err != nil {
-		return fmt.Errorf("spec.auth: a new datacenter needs the password that %s has in the ring: %w", clientRole, err)
-	}
-	defer session.Close()
-	return putSuperuser(ctx, session, operatorRole(datacenter), at.Password)
 }
 
 // replicateHere returns the statements that give a datacenter its copies of the system keyspaces.
