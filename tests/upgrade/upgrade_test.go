@@ -43,8 +43,11 @@ func TestNoMoveBetweenReleasesRestartsAPod(t *testing.T) {
 	g.printHeld()
 
 	fmt.Println("At rest: today -> today, rendering differently")
+	examples := g.clusters
+	g.createRings()
 	g.moveAtRest(different)
 	g.expectHeld(ContainElement(ContainSubstring(harness.NextSetting)))
+	g.keepOnly(examples)
 
 	fmt.Println("At rest: back to previous")
 	g.moveAtRest(previous)
@@ -93,6 +96,18 @@ func (g *gate) createExamples(bundle harness.Bundle) {
 	for _, cluster := range g.clusters {
 		cluster.AwaitReady()
 	}
+}
+
+// createRings adds the engines that the previous release lacks. They take part in the one move that does without it.
+func (g *gate) createRings() {
+	g.clusters = append(g.clusters, g.ns.NewM3DB("metrics").AwaitReady())
+}
+
+func (g *gate) keepOnly(clusters []*harness.Cluster) {
+	for _, cluster := range g.clusters[len(clusters):] {
+		g.ns.Kubectl("delete", "statefulcluster", cluster.Name)
+	}
+	g.clusters = clusters
 }
 
 // trial follows one cluster through one move.
