@@ -20,7 +20,7 @@ demo: ## Upgrade the operator under a live Valkey, then resize and roll it, on a
 e2e: test-deps build ## Run the end-to-end tests, or those that match LABEL=<Ginkgo label filter>
 	go build -o bin/ginkgo github.com/onsi/ginkgo/v2/ginkgo
 	go test -c -tags e2e -o bin/e2e.test ./tests/e2e
-	$(LAB_WITH) bin/ginkgo -v --procs=$(PROCS) --timeout=30m --fail-on-empty --silence-skips --label-filter='$(LABEL)' bin/e2e.test
+	$(LAB_WITH) bin/ginkgo -v --procs=$(PROCS) --timeout=2h --fail-on-empty --silence-skips --label-filter='$(LABEL)' bin/e2e.test
 
 bench: test-deps build bin/bench ## Time rolls, creation and failovers, RUNS times each; BENCH=-cassandra times a ring
 	$(LAB_WITH) bin/bench -runs $(RUNS) $(BENCH)

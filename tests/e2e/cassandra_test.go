@@ -57,7 +57,7 @@ func say(pattern string) OmegaMatcher {
 	return ContainElement(And(HaveField("Type", v1alpha1.ConditionReady), HaveField("Message", MatchRegexp(pattern))))
 }
 
-var _ = Describe("Cassandra in three racks", Label("cassandra"), Ordered, func() {
+var _ = Describe("Cassandra in three racks", Label("cassandra"), Ordered, Serial, func() {
 	var (
 		ns       *harness.Namespace
 		operator *harness.Operator
@@ -185,7 +185,7 @@ var _ = Describe("Cassandra in three racks", Label("cassandra"), Ordered, func()
 	})
 })
 
-var _ = Describe("Cassandra, while an operator change is held", Label("cassandra", "slow"), Ordered, func() {
+var _ = Describe("Cassandra, while an operator change is held", Label("cassandra", "slow"), Ordered, Serial, func() {
 	var (
 		ns       *harness.Namespace
 		orders   *harness.Cluster
@@ -273,7 +273,7 @@ var _ = Describe("Cassandra, while an operator change is held", Label("cassandra
 	})
 })
 
-var _ = Describe("Cassandra with TLS, in two datacenters", Label("cassandra", "slow"), Ordered, func() {
+var _ = Describe("Cassandra with TLS, in two datacenters", Label("cassandra", "slow"), Ordered, Serial, func() {
 	const both = `
 replicas: 1
 tls: {secretName: %[1]s-cert}
