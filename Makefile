@@ -87,7 +87,7 @@ lint: bin/golangci-lint ## Run the linters, go vet among them
 # The unit and integration tests mostly wait for servers, so more of them run at once than there are cores.
 test: test-deps ## Run the unit and integration tests, and all but the slowest end-to-end ones
 	$(WITH_SERVERS) go test -p 4 -timeout 20m ./...
-	$(MAKE) e2e LABEL='!slow && (!dragonfly || rollout)'
+	$(MAKE) e2e LABEL='!slow && !dragonfly && !(redis && failover)'
 
 unit: test-deps ## Run the unit tests and the simulator
 	$(WITH_SERVERS) go test $$(go list ./... | grep -v /tests/integration)

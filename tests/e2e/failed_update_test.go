@@ -66,7 +66,7 @@ var _ = Describe("A bad edit", Label("failed-update"), func() {
 		correct("config: {databases: 4}")
 	})
 
-	It("gives way to its correction before any deadline", func() {
+	It("gives way to its correction before any deadline", Label("slow"), func() {
 		cache.Edit("image: valkey/valkey:no-such-tag")
 		Eventually(cache.Pods).Should(ContainElement(HaveField("Status.ContainerStatuses", ContainElement(
 			HaveField("State.Waiting", And(Not(BeNil()), HaveField("Reason", BeElementOf("ErrImagePull", "ImagePullBackOff")))),

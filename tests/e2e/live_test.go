@@ -95,7 +95,7 @@ var _ = Describe("A live change", Label("live"), Ordered, func() {
 })
 
 var _ = Describe("Tasks", Label("tasks"), func() {
-	It("switch over, and move a cluster to another storage class, and lose and fail no write", func() {
+	It("switch over, and move a cluster to another storage class, and lose and fail no write", Label("slow"), func() {
 		ns, _ := withOwnOperator("tasks")
 		cache := ns.NewCluster("cache", "replicas: 2").AwaitReady()
 		pods, heir, history, writer := cache.Pods(), cache.Replicas()[0].Name, cache.Watch(), cache.StartWriter()

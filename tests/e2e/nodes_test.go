@@ -48,7 +48,7 @@ var _ = Describe("An operator for all namespaces", Label("all-namespaces"), Seri
 		Expect(history.Restarts()).To(Equal(harness.OnceEach(primary)))
 	}, engines)
 
-	It("keeps the only copy of ephemeral data from a drain until there is another", Label("nodes", "drain"), func(ctx SpecContext) {
+	It("keeps the only copy of ephemeral data from a drain until there is another", Label("slow"), Label("nodes", "drain"), func(ctx SpecContext) {
 		c := ns.NewCluster("cache", "{replicas: 2, storage: {ephemeral: true}}").AwaitReady()
 		data, primary, replica := c.Seed(), c.Primary(), c.Replicas()[0]
 		Expect(primary.Spec.NodeName).NotTo(Equal(replica.Spec.NodeName))

@@ -26,7 +26,7 @@ var _ = Describe("A rollout", Label("rollout"), Ordered, func() {
 		expectCleanRoll(cache, func() { ns.Kubectl("rollout", "restart", "statefulset/cache") })
 	})
 
-	It("resumes after a pause without redoing a pod", func() {
+	It("resumes after a pause without redoing a pod", Label("slow"), func() {
 		pods, history := cache.Pods(), cache.Watch()
 		// The delay keeps the first new pod unready until the pause has arrived.
 		cache.Edit("podTemplate: {spec: {containers: [{name: db, readinessProbe: {initialDelaySeconds: 4}}]}}")
