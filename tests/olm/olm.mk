@@ -8,9 +8,9 @@ scorecard: test-deps build bin/operator-sdk bin/sdk-scorecard-test bin/olm.test 
 	go build -o bin/scorecard-test ./cmd/scorecard-test
 	tests/lab/lab with bin/olm.test $(GO_TEST_FLAGS) -test.run TestScorecard
 
-upgrade-gate: crd-compatibility test-deps build bin/upgrade.test ## Move from the previous release to this tree and back
+upgrade-gate: crd-compatibility test-deps build bin/upgrade.test ## Move from the previous release to this tree and back; SKIP=Cassandra leaves that out
 	MAKEFLAGS= make -C bin/previous build
-	tests/lab/lab with bin/upgrade.test $(GO_TEST_FLAGS)
+	tests/lab/lab with bin/upgrade.test $(GO_TEST_FLAGS) -test.skip '$(SKIP)'
 
 crd-compatibility: bin/crdify bin/previous
 	for crd in bin/previous/config/crd/bases/*; do \

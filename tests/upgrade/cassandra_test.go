@@ -11,7 +11,7 @@ import (
 	"holdfast.dev/holdfast/tests/harness"
 )
 
-// The previous release has no Cassandra, so this moves between two renderings of today's. One member spares two JVMs.
+// Cassandra would starve the other clusters, so it has a test to itself. One member spares two JVMs.
 func TestNoMoveRestartsCassandra(t *testing.T) {
 	RegisterTestingT(t)
 	ns := harness.Connect(context.WithoutCancel(t.Context())).NewNamespace("upgrade-cassandra")
@@ -22,12 +22,13 @@ func TestNoMoveRestartsCassandra(t *testing.T) {
 		ns.Remove()
 	})
 	today := harness.ReadBundle(ns.LoadImages())
-	g := gate{ns: ns, operator: ns.Install(today, harness.OwnNamespace)}
+	previous := previousRelease(today)
+	g := gate{ns: ns, operator: ns.Install(previous, harness.OwnNamespace)}
 	g.clusters = append(g.clusters, ns.NewCassandra("orders", harness.HastyCassandra, "replicas: 1").AwaitReady())
 
 	g.moveAtRest(today.Next())
 	g.expectHeld(ContainElement(ContainSubstring(harness.NextSetting)))
 
-	g.moveAtRest(today)
+	g.moveAtRest(previous)
 	g.expectHeld(BeEmpty())
 }

@@ -98,7 +98,7 @@ func (g *gate) createExamples(bundle harness.Bundle) {
 	}
 }
 
-// createRings adds the engines that the previous release lacks. They take part in the one move that does without it.
+// createRings adds what the bundle has no example of. It takes part in one move, at rest.
 func (g *gate) createRings() {
 	g.clusters = append(g.clusters, g.ns.NewM3DB("metrics").AwaitReady())
 }
