@@ -17,6 +17,14 @@ type Gossip struct {
 	Streams, Streaming bool
 }
 
+// Unclaimed returns those of the slots that the member credits to no node.
+func (g *Gossip) Unclaimed(slots Slots) Slots {
+	for _, node := range g.Nodes {
+		slots = slots.Minus(node.Slots)
+	}
+	return slots
+}
+
 // Node is what one member believes about another.
 type Node struct {
 	// At is the member that has the node's address now, if any.

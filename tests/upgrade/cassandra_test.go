@@ -3,7 +3,6 @@
 package upgrade_test
 
 import (
-	"context"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -13,14 +12,7 @@ import (
 
 // Cassandra would starve the other clusters, so it has a test to itself. One member spares two JVMs.
 func TestNoMoveRestartsCassandra(t *testing.T) {
-	RegisterTestingT(t)
-	ns := harness.Connect(context.WithoutCancel(t.Context())).NewNamespace("upgrade-cassandra")
-	t.Cleanup(func() {
-		if t.Failed() {
-			t.Log(ns.Describe())
-		}
-		ns.Remove()
-	})
+	ns := newNamespace(t, "upgrade-cassandra")
 	today := harness.ReadBundle(ns.LoadImages())
 	previous := previousRelease(today)
 	g := gate{ns: ns, operator: ns.Install(previous, harness.OwnNamespace)}

@@ -23,14 +23,7 @@ import (
 const previousDir = "bin/previous"
 
 func TestNoMoveBetweenReleasesRestartsAPod(t *testing.T) {
-	RegisterTestingT(t)
-	ns := harness.Connect(context.WithoutCancel(t.Context())).NewNamespace("upgrade")
-	t.Cleanup(func() {
-		if t.Failed() {
-			t.Log(ns.Describe())
-		}
-		ns.Remove()
-	})
+	ns := newNamespace(t, "upgrade")
 	today := harness.ReadBundle(ns.LoadImages())
 	previous := previousRelease(today)
 	// The two commits may well render alike, and then even an operator with no freeze would pass.
@@ -60,6 +53,19 @@ func TestNoMoveBetweenReleasesRestartsAPod(t *testing.T) {
 	fmt.Println("Mid-rollout: back to previous")
 	g.moveMidRollout(previous)
 	g.expectHeld(ContainElement(ContainSubstring(harness.NextSetting)))
+}
+
+// newNamespace lasts as long as the test.
+func newNamespace(t *testing.T, prefix string) *harness.Namespace {
+	RegisterTestingT(t)
+	ns := harness.Connect(context.WithoutCancel(t.Context())).NewNamespace(prefix)
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Log(ns.Describe())
+		}
+		ns.Remove()
+	})
+	return ns
 }
 
 // previousRelease runs against today's CRDs, as it does while OLM upgrades it and after a user goes back.

@@ -42,10 +42,7 @@ func migrate(ctx context.Context, target engine.Endpoint, slots engine.Slots, fr
 		return err
 	}
 	// A receiver hears no gossip about the slots, and refuses their keys if it saw their owner deposed.
-	receiver, ownerless := string(gossip.Self), slots
-	for _, node := range gossip.Nodes {
-		ownerless = ownerless.Minus(node.Slots)
-	}
+	receiver, ownerless := string(gossip.Self), gossip.Unclaimed(slots)
 	// The receiver is told first, each time: it must take a client that the sender has sent on.
 	if err := to.Pipe(ctx, append(setSlots(ownerless, "NODE", sender), setSlots(slots, "IMPORTING", sender)...)...); err != nil {
 		return err

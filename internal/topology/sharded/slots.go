@@ -53,7 +53,7 @@ func (c *cluster) assign() (actions []engine.Action) {
 		if c.outbid(s.primary, share) {
 			continue
 		}
-		if busy := share.Minus(unclaimed(s.primary, share)); len(busy) > 0 {
+		if busy := share.Minus(s.primary.Server.Gossip.Unclaimed(share)); len(busy) > 0 {
 			// A server keeps a slot under the name of one that has given it up, and will not be assigned that.
 			actions = append(actions, engine.Action{Ops: []engine.Op{engine.Concede{Member: s.primary.ID, Owner: s.primary.node, Slots: busy}}})
 			continue
@@ -77,14 +77,6 @@ func (c *cluster) outbid(m *member, slots engine.Slots) bool {
 		}
 	}
 	return false
-}
-
-// unclaimed returns those of the slots that m credits to no member.
-func unclaimed(m *member, slots engine.Slots) engine.Slots {
-	for _, node := range m.Server.Gossip.Nodes {
-		slots = slots.Minus(node.Slots)
-	}
-	return slots
 }
 
 func (c *cluster) inTransit() bool {
